@@ -1,0 +1,1 @@
+"""Each module yields results from `measure(seeds)`."""

@@ -1,0 +1,48 @@
+"""Timing contenders side by side."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    """The median over the repeats."""
+    peak_megabytes: float
+    """How far resident memory rose above its level at the start, at most."""
+    outcome: Any
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s, {self.peak_megabytes:,.0f} MB"
+
+
+def race(contenders: dict[str, Callable[[], Any]], repeats: int) -> dict[str, Timing]:
+    """Run the contenders in turn, `repeats` times over. Compile kernels before calling this."""
+    laps: dict[str, list[Timing]] = {name: [] for name in contenders}
+    for _ in range(repeats):
+        for name, contender in contenders.items():
+            laps[name].append(_time(contender))
+    return {
+        name: Timing(
+            statistics.median(lap.seconds for lap in own),
+            max(lap.peak_megabytes for lap in own),
+            own[-1].outcome,
+        )
+        for name, own in laps.items()
+    }
+
+
+def _time(contender: Callable[[], Any]) -> Timing:
+    Path("/proc/self/clear_refs").write_text("5")  # Linux: reset the peak
+    resident, started = _megabytes("VmRSS"), time.perf_counter()
+    outcome = contender()
+    return Timing(time.perf_counter() - started, _megabytes("VmHWM") - resident, outcome)
+
+
+def _megabytes(field: str) -> float:
+    status = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1024

@@ -1,0 +1,1 @@
+"""Settings, column names and data rules: plain declarations that every layer shares."""

@@ -1,0 +1,7 @@
+"""Settings of the rating model."""
+
+from penchant.schemas.section import Section
+
+
+class BMFSettings(Section):
+    """The rating model."""

@@ -1,0 +1,72 @@
+"""Held-out events, seen from the data set that a model was fitted on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from penchant.dataset.dataset import Dataset
+from penchant.dataset.frames import as_events
+from penchant.dataset.ids import ITEM, UNKNOWN, USER, IdMap, stable_hash
+from penchant.dataset.pairs import PURCHASES, net_pairs
+from penchant.schemas.columns import ITEM_ID, RATING, USER_ID
+
+OWNED = "owned"
+LIKED = "liked"
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    pairs: pl.DataFrame
+    """Netted pairs by user id, with `user_id` and `item_id`; `user` and `item`, the positions in
+    the fitted data set or `UNKNOWN`; `owned`, if the pair is in it; and `liked`, null if unrated.
+    """
+
+    @classmethod
+    def of(cls, events: Any, fitted_on: Dataset) -> "Holdout":
+        log = as_events(events)
+        users, items = IdMap.of(log[USER_ID]), IdMap.of(log[ITEM_ID])
+        own = {USER: users.find(log[USER_ID]), ITEM: items.find(log[ITEM_ID])}
+        pairs = net_pairs(log.with_columns(**own))
+        scale = fitted_on.scale
+        pairs = pairs.with_columns(
+            users.at(pairs[USER]),
+            items.at(pairs[ITEM]),
+            pl.Series(USER, fitted_on.users.find(users.ids)[pairs[USER].to_numpy()]),
+            pl.Series(ITEM, fitted_on.items.find(items.ids)[pairs[ITEM].to_numpy()]),
+            (pl.col(RATING) >= scale.liked if scale else pl.lit(None, pl.Boolean)).alias(LIKED),
+        )
+        known, held = _packed(fitted_on.pairs), _packed(pairs)
+        owned = known[np.minimum(np.searchsorted(known, held), len(known) - 1)] == held
+        return cls(pairs.with_columns(pl.Series(OWNED, owned)))
+
+    @cached_property
+    def relevant(self) -> pl.DataFrame:
+        """What a list should hold: items new to the user, bought and not disliked."""
+        return self.pairs.filter(~pl.col(OWNED) & pl.col(LIKED).fill_null(True))
+
+    @cached_property
+    def repeats(self) -> pl.DataFrame:
+        """What a buy-again list should hold."""
+        return self.pairs.filter(pl.col(OWNED) & (pl.col(PURCHASES) > 0))
+
+    @cached_property
+    def rated(self) -> pl.DataFrame:
+        return self.pairs.drop_nulls(LIKED)
+
+    def of_known_users(self) -> "Holdout":
+        return replace(self, pairs=self.pairs.filter(pl.col(USER) != UNKNOWN))
+
+    def sample(self, most_users: int, seed: int) -> "Holdout":
+        user_ids = self.pairs[USER_ID].unique(maintain_order=True)
+        chosen = user_ids.gather(
+            np.argsort(stable_hash(user_ids, seed), kind="stable")[:most_users]
+        )
+        return replace(self, pairs=self.pairs.filter(pl.col(USER_ID).is_in(chosen.implode())))
+
+
+def _packed(pairs: pl.DataFrame) -> np.ndarray:
+    """One number for each pair, which is negative where either id is unknown."""
+    return pairs[USER].to_numpy().astype(np.int64) << 32 | pairs[ITEM].to_numpy()

@@ -1,0 +1,63 @@
+"""Ids as text, and their positions in the models' arrays."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+# Columns that hold positions. They never leave the library.
+USER = "user"
+ITEM = "item"
+
+UNKNOWN = -1
+
+
+def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
+    """Ids as text, where the numbers 17850 and 17850.0 are both "17850"."""
+    ids = values if isinstance(values, pl.Series) else pl.Series(list(values), strict=False)
+    if ids.dtype.is_float():
+        return ids.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return ids.cast(pl.String)
+
+
+def stable_hash(ids: pl.Series, seed: int) -> np.ndarray:
+    """A random-looking uint64 for each id, the same on every machine and library version."""
+    checksums = np.fromiter((zlib.crc32(each.encode()) for each in ids), np.uint64, len(ids))
+    return scramble(checksums + np.uint64(seed % 2**32 << 32))
+
+
+def scramble(numbers: np.ndarray) -> np.ndarray:
+    """The finaliser of SplitMix64."""
+    numbers = (numbers ^ numbers >> 30) * 0xBF58476D1CE4E5B9
+    numbers = (numbers ^ numbers >> 27) * 0x94D049BB133111EB
+    return numbers ^ numbers >> 31
+
+
+@dataclass(frozen=True, eq=False)
+class IdMap:
+    """Distinct ids in a fixed order."""
+
+    ids: pl.Series
+
+    @classmethod
+    def of(cls, *columns: pl.Series) -> "IdMap":
+        """Sorted, so that positions don't depend on the order of rows."""
+        return cls(pl.concat([column.unique() for column in columns]).unique().sort())
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def find(self, ids: pl.Series | Iterable[object]) -> np.ndarray:
+        """The position of each id, or `UNKNOWN`."""
+        positions = as_ids(ids).cast(self._enum, strict=False).to_physical()
+        return positions.cast(pl.Int32).fill_null(UNKNOWN).to_numpy()
+
+    def at(self, positions: np.ndarray | pl.Series) -> pl.Series:
+        return self.ids.gather(positions)
+
+    @cached_property
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self.ids)

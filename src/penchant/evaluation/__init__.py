@@ -1,0 +1,1 @@
+"""Metrics, tuning and the promotion gate."""

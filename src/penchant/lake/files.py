@@ -1,0 +1,67 @@
+"""Reading and writing the lake's Parquet and JSON files."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+UNFINISHED = ".unfinished-"
+# Small enough that one user's rows can be read without the rest of a sorted table.
+ROWS_PER_GROUP = 1 << 16
+
+
+def scan_table(path: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(path, glob=False)
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
+    return pl.read_parquet(path, columns=columns, glob=False)
+
+
+def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
+    table.lazy().sink_parquet(path, row_group_size=ROWS_PER_GROUP, compression_level=1)
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_json(content: Any, path: Path) -> None:
+    """Write plain data, pydantic models, dataclasses and dates; NaN becomes null."""
+    from pydantic_core import to_json
+
+    path.write_bytes(to_json(content, indent=2, inf_nan_mode="null") + b"\n")
+
+
+@contextmanager
+def appearing_whole(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which takes its name only when complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f"{UNFINISHED}{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield scratch
+        _flush(scratch)
+        scratch.replace(path)
+    finally:
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    """Reach the disk before the rename does, or a power cut could leave a named, empty file."""
+    for file in (path, *path.rglob("*")):
+        if file.is_file():
+            with file.open("rb") as opened:
+                os.fsync(opened.fileno())

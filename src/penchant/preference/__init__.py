@@ -1,0 +1,1 @@
+"""Which categories each user likes, and how sure that is."""

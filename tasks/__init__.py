@@ -1,0 +1,1 @@
+"""One thin Prefect task for each stage: read, call the library, write."""
