@@ -1,0 +1,220 @@
+"""Each user's best items by dot product, exactly, without scoring the whole catalogue.
+
+Items are visited in panels, longest vectors first. No score exceeds the product of the two
+lengths, so a user is finished once that bound falls to the worst score on their list.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+from llvmlite.binding import get_host_cpu_features
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from penchant import compute
+from penchant.compute import kernel
+from penchant.dataset.ids import UNKNOWN
+from penchant.errors import InputError
+from penchant.models.vectors import Width, empty_rows, full, lanes_above, load, store, width_of
+
+# Four users' scores for a panel must fit in the vector registers.
+PANEL = 64 if get_host_cpu_features().get("avx512f") else 16
+USERS_PER_SHARD = 512
+# Covers the rounding of float32 scores and lengths.
+BOUND_SLACK = 1.001
+# A list entry is one integer, greater where better: the score's bits, then the item's place.
+LAST_PLACE = (1 << 32) - 1
+VACANT = np.iinfo(np.int64).min
+
+
+class _Catalogue(NamedTuple):
+    items: np.ndarray
+    """The allowed items, longest first."""
+    places: np.ndarray
+    """Where each item is among them, or `UNKNOWN`."""
+    panels: np.ndarray
+    """Panels × factors × the panel's items."""
+    longest: np.ndarray
+    """The length of each panel's first item."""
+
+
+def top_items(
+    user_factors: np.ndarray,
+    item_factors: np.ndarray,
+    n: int,
+    exclude: scipy.sparse.csr_array | None = None,
+    allowed: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Items and their scores, users × n, best first; `UNKNOWN` and −inf where too few are eligible.
+
+    `exclude` has an entry for each pair to leave out, and `allowed` is a mask over items.
+    A tie goes to the item with the longer vector, then to the earlier one.
+    """
+    shape = len(user_factors), len(item_factors)
+    exclude = scipy.sparse.csr_array(shape if exclude is None else exclude)
+    if n < 1:
+        raise InputError(f"A list needs at least one item, not {n}.")
+    if user_factors.shape[1] != item_factors.shape[1] or exclude.shape != shape:
+        raise InputError(
+            f"The factors are {user_factors.shape} and {item_factors.shape}, "
+            f"and the exclusions {exclude.shape}: they don't fit together."
+        )
+    if allowed is not None and len(allowed) != shape[1]:
+        raise InputError(f"The mask has {len(allowed)} entries for {shape[1]} items.")
+    shards = [
+        (user_factors[span], *_excluded_in(exclude, span))
+        for span in compute.spans(shape[0], USERS_PER_SHARD) or [slice(0, 0)]
+    ]
+    blocks = compute.map(_lists, shards, _catalogue(item_factors, allowed), n)
+    items, scores = zip(*blocks, strict=True)
+    return np.concatenate(items), np.concatenate(scores)
+
+
+def _excluded_in(exclude: scipy.sparse.csr_array, span: slice) -> tuple[np.ndarray, np.ndarray]:
+    indptr = exclude.indptr[span.start : span.stop + 1].astype(np.int64)
+    return indptr - indptr[0], exclude.indices[indptr[0] : indptr[-1]]
+
+
+def _lengths(factors: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", factors, factors), dtype=np.float32)
+    if not np.isfinite(lengths).all():
+        raise InputError("The factors hold NaN or an infinite value.")
+    return lengths
+
+
+def _catalogue(factors: np.ndarray, allowed: np.ndarray | None) -> _Catalogue:
+    lengths, rank = _lengths(factors), factors.shape[1]
+    items = np.arange(len(factors)) if allowed is None else np.flatnonzero(allowed)
+    # Packed, because sorting plain integers is several times faster than a stable argsort.
+    keys = np.sort(-lengths[items].view(np.int32).astype(np.int64) << 32 | items)
+    items = keys.astype(np.int32)
+    places = np.full(len(factors), UNKNOWN, np.int32)
+    places[items] = np.arange(len(items))
+    count = -(-len(items) // PANEL)
+    panels = empty_rows(count * rank, PANEL).reshape(count, rank, PANEL)
+    _fill_panels(panels, np.require(factors, np.float32, "CW"), items)
+    return _Catalogue(items, places, panels, lengths[items[::PANEL]] * BOUND_SLACK)
+
+
+@kernel
+def _fill_panels(panels: np.ndarray, factors: np.ndarray, items: np.ndarray) -> None:
+    """Spare lanes hold NaN, which is above no bar."""
+    for place in range(len(panels) * PANEL):
+        panel, lane = place // PANEL, place % PANEL
+        for factor in range(factors.shape[1]):
+            value = factors[items[place], factor] if place < len(items) else np.nan
+            panels[panel, factor, lane] = value
+
+
+def _lists(
+    shard: tuple[np.ndarray, np.ndarray, np.ndarray], catalogue: _Catalogue, n: int
+) -> tuple[np.ndarray, np.ndarray]:
+    factors, indptr, excluded = shard
+    users, panels = np.require(factors, np.float32, "CW"), catalogue.panels
+    owners = np.repeat(np.arange(len(users)), np.diff(indptr))
+    # The spare entry at the end is better than any other, and saves the heap a test.
+    heaps = np.full((len(users), n + 1), VACANT)
+    heaps[:, n] = ~VACANT
+    _search(
+        heaps,
+        users,
+        _lengths(users),
+        panels,
+        catalogue.longest,
+        owners,
+        catalogue.places[excluded],
+        width_of(panels),
+    )
+    entries = np.sort(heaps[:, :n], axis=1)[:, ::-1]
+    filled = entries != VACANT
+    items = np.full(entries.shape, UNKNOWN, np.int32)
+    items[filled] = catalogue.items[~entries[filled] & LAST_PLACE]
+    bits = (entries >> 32).astype(np.int32)
+    scores = (bits ^ (bits >> 31 & 0x7FFFFFFF)).view(np.float32)
+    return items, np.where(filled, scores, -np.inf)
+
+
+@kernel
+def _search(
+    heaps: np.ndarray,
+    users: np.ndarray,
+    lengths: np.ndarray,
+    panels: np.ndarray,
+    longest: np.ndarray,
+    owners: np.ndarray,
+    excluded: np.ndarray,
+    width: Width,
+) -> None:
+    """Fill each user's heap, leaving out the place `excluded[k]` for the user `owners[k]`."""
+    count, rank = users.shape
+    first, following = _chain_by_panel(excluded, len(panels))
+    active, blocked = np.empty(count, np.int64), np.empty(count, np.int64)
+    bars, tile = np.empty(count, np.float32), np.empty((4, PANEL), np.float32)
+    for user in range(count):
+        active[user], blocked[user], bars[user] = user, 0, -np.inf
+    for panel in range(len(panels)):
+        searching, count = count, 0
+        for slot in range(searching):
+            user = active[slot]
+            active[count], blocked[user] = user, 0
+            count += lengths[user] * longest[panel] > bars[user]
+        if count == 0:
+            return
+        entry = first[panel]
+        while entry >= 0:
+            blocked[owners[entry]] |= 1 << excluded[entry] % PANEL
+            entry = following[entry]
+        for slot in range(0, count, 4):
+            a, b = active[slot], active[slot + (slot + 1 < count)]
+            c, d = active[slot + 2 * (slot + 2 < count)], active[slot + 3 * (slot + 3 < count)]
+            for_a = for_b = for_c = for_d = full(0, width)
+            for factor in range(rank):
+                column = load(panels, panel * rank + factor, width)
+                for_a += users[np.uint64(a), np.uint64(factor)] * column
+                for_b += users[np.uint64(b), np.uint64(factor)] * column
+                for_c += users[np.uint64(c), np.uint64(factor)] * column
+                for_d += users[np.uint64(d), np.uint64(factor)] * column
+            store(tile, 0, for_a)
+            store(tile, 1, for_b)
+            store(tile, 2, for_c)
+            store(tile, 3, for_d)
+            for row in range(4 if slot + 4 <= count else count - slot):
+                user = active[slot + row]
+                scores = load(tile, row, width)
+                lanes = lanes_above(scores, bars[user]) & ~blocked[user]
+                while lanes:
+                    lane = trailing_zeros(lanes)
+                    bars[user] = _admit(heaps, user, tile[row, lane], panel * PANEL + lane)
+                    lanes &= (lanes - 1) & lanes_above(scores, bars[user])
+
+
+@kernel
+def _chain_by_panel(places: np.ndarray, panels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Linked lists of the entries in each panel: its first, and what follows each; −1 ends one."""
+    first, following = np.empty(panels, np.int64), np.empty(len(places), np.int64)
+    for panel in range(panels):
+        first[panel] = -1
+    for entry in range(len(places)):
+        if places[entry] != UNKNOWN:
+            panel = places[entry] // PANEL
+            following[entry], first[panel] = first[panel], entry
+    return first, following
+
+
+@kernel
+def _admit(heaps: np.ndarray, user: int, score: float, place: int) -> np.float32:
+    """Put an item in place of the user's worst, and return the score to beat from now on."""
+    bits = np.float32(score).view(np.int32)
+    entry = (bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32 | (LAST_PLACE - place)
+    hole, child = 0, 1
+    while child < heaps.shape[1] - 1:
+        child += heaps[user, child + 1] < heaps[user, child]
+        if heaps[user, child] > entry:
+            break
+        heaps[user, hole] = heaps[user, child]
+        hole, child = child, 2 * child + 1
+    heaps[user, hole] = entry
+    if heaps[user, 0] == VACANT:
+        return np.float32(-np.inf)
+    worst = heaps[user, 0] >> 32
+    return np.int32(worst ^ (worst >> 31 & 0x7FFFFFFF)).view(np.float32)
