@@ -40,11 +40,11 @@ def empty_rows(count: int, columns: int) -> np.ndarray:
     return memory[start : start + count * columns].reshape(count, columns)
 
 
-def padded(matrix: np.ndarray) -> np.ndarray:
-    """A copy that kernels can load from, filled up with columns of zeros."""
+def padded(matrix: np.ndarray, filler: float = 0) -> np.ndarray:
+    """A copy that kernels can load from, filled up with further columns."""
     rows = empty_rows(*matrix.shape)
     rows[:, : matrix.shape[1]] = matrix
-    rows[:, matrix.shape[1] :] = 0
+    rows[:, matrix.shape[1] :] = filler
     return rows
 
 

@@ -1,0 +1,71 @@
+"""Telling aspects apart: their names, their numbers from night to night, and duplicates."""
+
+import numpy as np
+import polars as pl
+
+from penchant import compute
+from penchant.dataset import IdMap
+from penchant.dataset.ids import UNKNOWN
+
+TITLES_IN_A_NAME = 2
+LONGEST_TITLE = 40
+# Of the overlap between two aspects' P(i|z), which is 0 with no item in common and 1 if equal.
+DUPLICATE_OVERLAP = 0.75
+SUCCESSOR_OVERLAP = 0.3
+
+
+def typical_items(item_factors: np.ndarray, shares: np.ndarray, aspect: int, n: int) -> np.ndarray:
+    """Items that are both common in the aspect and particular to it, most typical first."""
+    with compute.serial_blas():
+        typicality = item_factors[:, aspect] ** 2 / (item_factors @ shares)
+    best = np.argpartition(-typicality, min(n, len(typicality)) - 1)[:n]
+    return best[np.lexsort((best, -typicality[best]))]
+
+
+def distinct_names(titles: list[pl.Series], numbers: np.ndarray) -> list[str]:
+    """Join each aspect's first few titles; its number tells apart what would read the same."""
+    names = [
+        " · ".join(
+            _shortened(title) for title in own.unique(maintain_order=True)[:TITLES_IN_A_NAME]
+        )
+        for own in titles
+    ]
+    return [
+        name if names.count(name) == 1 else f"{name} ({number})"
+        for name, number in zip(names, numbers, strict=True)
+    ]
+
+
+def _shortened(title: str) -> str:
+    title = " ".join(title.split())
+    return title if len(title) <= LONGEST_TITLE else title[: LONGEST_TITLE - 1].rstrip() + "…"
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The cosine between each column of one table of P(i|z) and each of another."""
+    with compute.serial_blas():
+        lengths = np.outer(np.linalg.norm(first, axis=0), np.linalg.norm(second, axis=0))
+        return first.T @ second / np.maximum(lengths, 1e-30)
+
+
+def duplicate_pairs(item_factors: np.ndarray) -> list[tuple[int, int]]:
+    alike = np.triu(overlaps(item_factors, item_factors) > DUPLICATE_OVERLAP, 1)
+    return [(int(first), int(second)) for first, second in np.argwhere(alike)]
+
+
+def inherited_numbers(
+    items: IdMap, factors: np.ndarray, old_items: IdMap, old_factors: np.ndarray, old: np.ndarray
+) -> np.ndarray:
+    """Each aspect takes the number of the old one it continues, or else a new number."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and rarely needed
+
+    places = old_items.find(items.ids)
+    shared = places != UNKNOWN
+    overlap = overlaps(factors[shared], old_factors[places[shared]])
+    heirs, origins = linear_sum_assignment(overlap, maximize=True)
+    continued = overlap[heirs, origins] >= SUCCESSOR_OVERLAP
+    numbers = np.zeros(factors.shape[1], np.int32)
+    numbers[heirs[continued]] = old[origins[continued]]
+    fresh = numbers == 0
+    numbers[fresh] = old.max() + 1 + np.arange(fresh.sum())
+    return numbers
