@@ -1,4 +1,4 @@
-"""The real data sets, from the folder that PENCHANT_REAL_DATA names."""
+"""The real data sets, from the folder that REAL_DATA_DIR names."""
 
 import os
 from functools import cache
@@ -9,7 +9,7 @@ import polars as pl
 
 from penchant.dataset.frames import as_events
 
-FOLDER = Path(os.environ.get("PENCHANT_REAL_DATA", Path(__file__).parents[2] / "shared" / "data"))
+FOLDER = Path(os.environ.get("REAL_DATA_DIR", Path(__file__).parents[2] / "shared" / "data"))
 NAMES = ("ml-100k", "ml-1m", "online-retail", "book-crossing")
 
 

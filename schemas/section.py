@@ -7,5 +7,9 @@ class Section(BaseModel):
     """Immutable, refuses unknown keys, and takes descriptions from the fields' docstrings."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
     )

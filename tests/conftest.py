@@ -11,5 +11,5 @@ settings.load_profile("seeded")
 def real_data():
     """The folder of real data sets, which are not ours to ship."""
     if not data.FOLDER.is_dir():
-        pytest.skip(f"no real data in {data.FOLDER}; set PENCHANT_REAL_DATA")
+        pytest.skip(f"no real data in {data.FOLDER}; set REAL_DATA_DIR")
     return data.FOLDER

@@ -28,5 +28,13 @@ class UnknownNameError(InputError):
         return cls(f"Unknown {kind} {name!r}. {hint if names else 'There are none.'}")
 
 
+class RefusedError(PenchantError):
+    """The gate refused tonight's version, and the current one stays."""
+
+
 class LakeError(PenchantError):
-    """The lake is empty, busy, damaged or of a newer format."""
+    """The lake is empty, damaged or out of room."""
+
+
+class NewerFormatError(LakeError):
+    """A later release wrote this, so it must be neither read nor replaced."""

@@ -39,11 +39,21 @@ def write_json(content: Any, path: Path) -> None:
     path.write_bytes(to_json(content, indent=2, inf_nan_mode="null") + b"\n")
 
 
+def replace_json(content: Any, path: Path) -> None:
+    with appearing_whole(path) as scratch:
+        write_json(content, scratch)
+
+
+def scratch_beside(path: Path) -> Path:
+    """A name that readers ignore and that the next run sweeps away."""
+    return path.with_name(f"{UNFINISHED}{uuid.uuid4().hex[:8]}-{path.name}")
+
+
 @contextmanager
 def appearing_whole(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which takes its name only when complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{UNFINISHED}{uuid.uuid4().hex[:8]}-{path.name}")
+    scratch = scratch_beside(path)
     try:
         yield scratch
         _flush(scratch)
@@ -54,7 +64,10 @@ def appearing_whole(path: Path) -> Iterator[Path]:
 
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+        # Renamed first, so that a half-removed folder never passes for a whole one.
+        shutil.rmtree(
+            path if path.name.startswith(UNFINISHED) else path.replace(scratch_beside(path))
+        )
     else:
         path.unlink(missing_ok=True)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from penchant.lake.files import appearing_whole, read_json, write_json
+from penchant.lake.files import read_json, replace_json
 from penchant.schemas.columns import USER_ID
 
 
@@ -25,8 +25,7 @@ class Forgotten:
         return cls(record["salt"], frozenset(record["digests"]))
 
     def write(self, path: Path) -> None:
-        with appearing_whole(path) as scratch:
-            write_json({"salt": self.salt, "digests": sorted(self.digests)}, scratch)
+        replace_json({"salt": self.salt, "digests": sorted(self.digests)}, path)
 
     def including(self, user_ids: Iterable[str]) -> "Forgotten":
         return Forgotten(self.salt, self.digests | {self._digest(each) for each in user_ids})

@@ -41,6 +41,15 @@ class Lake:
         return self.root / "current"
 
     @property
+    def history(self) -> Path:
+        return self.root / "history.json"
+
+    @property
+    def marker(self) -> Path:
+        """Says that the folder is a lake, and of which format."""
+        return self.root / "lake.json"
+
+    @property
     def forgotten_record(self) -> Path:
         return self.root / "forgotten.json"
 

@@ -1,0 +1,148 @@
+"""Versions: folders that appear whole, and whose manifest shows when they no longer are."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from penchant.errors import LakeError, NewerFormatError, UnknownNameError
+from penchant.lake.files import read_json, scan_table, write_json
+from penchant.lake.layout import Lake
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Version:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return read_record(self.folder / MANIFEST, f"Version {self.name}")
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        return read_json(self.verified("metrics.json"))
+
+    @property
+    def created_at(self) -> datetime:
+        return datetime.fromisoformat(self.manifest["created_at"])
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    def table(self, name: str) -> pl.LazyFrame:
+        return scan_table(self.folder / f"{name}.parquet")
+
+    def check_sizes(self) -> None:
+        """The quick check for damage, which reads no table."""
+        for name, recorded in self.manifest["files"].items():
+            path = self.folder / name
+            if not path.is_file() or path.stat().st_size != recorded["bytes"]:
+                raise self._damaged(name)
+
+    def verified(self, part: str = "") -> Path:
+        """The path of a file or subfolder, or of the whole, once its checksums are confirmed."""
+        self.check_sizes()
+        for name, recorded in self.manifest["files"].items():
+            if Path(name).is_relative_to(part) and _describe(self.folder / name) != recorded:
+                raise self._damaged(name)
+        return self.folder / part
+
+    def _damaged(self, name: str) -> LakeError:
+        return LakeError(
+            f"Version {self.name} is damaged: {name} is missing or has changed. "
+            "Restore it, go back with `penchant rollback`, or make it again with `penchant run`."
+        )
+
+
+def read_record(path: Path, what: str) -> dict[str, Any]:
+    """A JSON file that states its format."""
+    try:
+        record = read_json(path)
+        is_newer = record["format"] > FORMAT
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        raise LakeError(f"{what} is damaged: {path.name} is missing or unreadable.") from None
+    if is_newer:
+        raise NewerFormatError(
+            f"{what} has format {record['format']}, and this Penchant reads up to {FORMAT}. "
+            "Upgrade Penchant."
+        )
+    return record
+
+
+def seal(folder: Path, manifest: dict[str, Any]) -> None:
+    """Write the manifest, with the size and checksum of every other file."""
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    files = {path.relative_to(folder).as_posix(): _describe(path) for path in paths}
+    files.pop(MANIFEST, None)
+    write_json({"format": FORMAT, **manifest, "files": files}, folder / MANIFEST)
+
+
+def _describe(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        return {
+            "bytes": path.stat().st_size,
+            "sha256": hashlib.file_digest(file, "sha256").hexdigest(),
+        }
+
+
+def version_name(data_through: datetime | None, recipe: str) -> str:
+    """The same data, settings and code give the same name."""
+    return f"v{data_through:%Y%m%d}-{recipe[:8]}" if data_through else f"v-{recipe[:8]}"
+
+
+def all_versions(lake: Lake) -> list[Version]:
+    """In no particular order; damaged ones too."""
+    return [Version(folder) for folder in sorted(lake.versions.glob("v*-" + "[0-9a-f]" * 8))]
+
+
+def readable_versions(lake: Lake) -> list[Version]:
+    """Those whose manifest can be read, oldest first."""
+    dated = []
+    for version in all_versions(lake):
+        with suppress(LakeError):
+            dated.append((version.created_at, version))
+    return [version for _, version in sorted(dated, key=lambda each: each[0])]
+
+
+def current_name(lake: Lake) -> str | None:
+    try:
+        return read_json(lake.pointer)["version"]
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, KeyError, TypeError):
+        raise LakeError(
+            f"{lake.pointer} is damaged. The next `penchant run` restores it."
+        ) from None
+
+
+def open_version(lake: Lake, name: str | None = None) -> Version:
+    """The named version, or the current one."""
+    if lake.marker.exists():
+        read_record(lake.marker, f"The lake {lake.root}")
+    known = {version.name: version for version in all_versions(lake)}
+    if name is None or name == "current":
+        name = current_name(lake)
+        if name is None:
+            raise LakeError(
+                f"There is no current version in {lake.root}. "
+                "Make one with `penchant run`, or name another lake with --lake."
+            )
+        if name not in known:
+            raise LakeError(f"The current version, {name}, is missing from {lake.versions}.")
+    if name not in known:
+        raise UnknownNameError.among("version", name, known)
+    known[name].check_sizes()
+    return known[name]
