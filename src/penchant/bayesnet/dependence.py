@@ -1,0 +1,93 @@
+"""Conditional mutual information, and the G-test of it."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from penchant.bayesnet.records import Records
+from penchant.compute import kernel
+
+
+class Dependence(NamedTuple):
+    statistic: float
+    """G: twice the weight times the information in nats."""
+    freedom: float
+    weight: float
+    """Of the records that observe all the variables."""
+
+    @property
+    def bits(self) -> float:
+        return self.statistic / (2 * math.log(2) * self.weight) if self.weight else 0.0
+
+    @property
+    def p_value(self) -> float:
+        return float(chdtrc(self.freedom, max(self.statistic, 0))) if self.freedom else 1.0
+
+    @property
+    def excess(self) -> float:
+        """How far G is above what chance would give, as Akaike's criterion counts it."""
+        return self.statistic - 2 * self.freedom
+
+
+def dependences(
+    records: Records, node: str, others: Sequence[str], given: Sequence[str] = ()
+) -> dict[str, Dependence]:
+    """How the node depends on each of the others. Each test uses the records that it can."""
+    cells, shape = np.zeros(len(records), np.int32), []
+    for name in [*given, node]:
+        shape.append(len(records.states[name]))
+        _extend(cells, records.codes[name], shape[-1])
+    found = {}
+    for other in others:
+        # Position 0 of the first and last axes takes the records with a missing value.
+        counts = np.zeros((math.prod(shape) + 1, len(records.states[other]) + 1))
+        _count(cells, records.codes[other], records.weights, counts)
+        found[other] = Dependence(*_g_statistic(counts, shape[-1]))
+    return found
+
+
+@kernel
+def _extend(cells: np.ndarray, codes: np.ndarray, states: int) -> None:
+    for row in range(len(cells)):
+        cells[row] = cells[row] * states + codes[row] if min(cells[row], codes[row]) >= 0 else -1
+
+
+@kernel
+def _count(cells: np.ndarray, codes: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(cells)):
+        counts[np.uint32(cells[row] + 1), np.uint32(codes[row] + 1)] += weights[row]
+
+
+@kernel
+def _g_statistic(counts: np.ndarray, states: int) -> tuple[float, float, float]:
+    """Summed over strata of `states` rows. Empty rows and columns give no freedom."""
+    statistic = freedom = weight = 0.0
+    for first in range(1, len(counts), states):
+        total, rows, columns = 0.0, 0, 0
+        for row in range(first, first + states):
+            margin = 0.0
+            for column in range(1, counts.shape[1]):
+                margin += counts[row, column]
+                statistic += _x_log_x(counts[row, column])
+            statistic -= _x_log_x(margin)
+            total += margin
+            rows += margin > 0
+        for column in range(1, counts.shape[1]):
+            margin = 0.0
+            for row in range(first, first + states):
+                margin += counts[row, column]
+            statistic -= _x_log_x(margin)
+            columns += margin > 0
+        if total > 0:
+            statistic += _x_log_x(total)
+            freedom += (rows - 1) * (columns - 1)
+            weight += total
+    return 2 * statistic, freedom, weight
+
+
+@kernel
+def _x_log_x(x: float) -> float:
+    return x * math.log(x) if x > 0 else 0.0

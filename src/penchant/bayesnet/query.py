@@ -1,0 +1,41 @@
+"""One question put to a network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from penchant.bayesnet.elimination import TooDenseError
+from penchant.bayesnet.exact import exact_posterior
+from penchant.bayesnet.gibbs import gibbs
+from penchant.bayesnet.network import Network
+
+LARGEST_GAP = 0.01
+SWEEPS = 10_000
+
+
+@dataclass(frozen=True)
+class Answer:
+    probabilities: dict[str, float]
+    error: float
+    """The largest Monte Carlo standard error among the states; 0 for an exact answer."""
+    r_hat: float
+    method: str
+    """`gibbs`, or `exact` where the sampler strayed from the exact answer and that is given."""
+
+
+def query(
+    network: Network, target: str, given: Mapping[str, object] | None = None, seed: int = 0
+) -> Answer:
+    """The target's posterior by Gibbs sampling, checked by elimination where that is feasible."""
+    evidence = network.records({name: [state] for name, state in (given or {}).items()})
+    try:
+        exact = exact_posterior(network, target, evidence)[0]
+    except TooDenseError:
+        exact = None
+    estimate = gibbs(network, [target], evidence, sweeps=SWEEPS, seed=seed)[target]
+    found, error, method = estimate.probabilities[0], float(estimate.error[0]), "gibbs"
+    if exact is not None and np.abs(found - exact).max() > LARGEST_GAP:
+        found, error, method = exact, 0.0, "exact"
+    probabilities = dict(zip(network.states[target], found.tolist(), strict=True))
+    return Answer(probabilities, error, float(estimate.r_hat[0]), method)

@@ -1,0 +1,151 @@
+"""Weighted rows of discrete values, some of them missing."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from penchant.dataset.frames import as_frame
+from penchant.dataset.ids import as_ids
+from penchant.errors import InputError, UnknownNameError
+from penchant.lake.files import read_table, write_table
+
+MISSING = -1
+MOST_STATES = 10_000
+WEIGHT = "__weight"
+
+States = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    states: dict[str, list[str]]
+    codes: dict[str, np.ndarray]
+    """For each variable, the int16 position of each record's state, or `MISSING`."""
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, frame: Any, weights: Any = None, states: States | None = None) -> "Records":
+        """From a polars or pandas frame, with weights as a column's name or a sequence.
+
+        Without `states`, a column's states are its values in order.
+        """
+        if isinstance(frame, Records):
+            return frame
+        table = as_frame(frame)
+        if isinstance(weights, str):
+            if weights not in table.columns:
+                raise UnknownNameError.among("column", weights, table.columns)
+            table, weights = table.drop(weights), table[weights]
+        weights = np.ones(table.height) if weights is None else np.array(weights, np.float64)
+        if weights.shape != (table.height,) or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError("Weights must be finite and not negative, with one for each row.")
+        if states is None:
+            states = {column.name: _states_of(column) for column in table}
+        for name in table.columns:
+            if name not in states:
+                raise UnknownNameError.among("variable", name, states)
+        known = {name: list(states[name]) for name in table.columns}
+        return cls(known, {each.name: _encode(each, known[each.name]) for each in table}, weights)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def column(self, name: str) -> np.ndarray:
+        """The codes of a variable. One that the records don't hold is missing throughout."""
+        return self.codes[name] if name in self.codes else np.full(len(self), MISSING, np.int16)
+
+    def matrix(self, names: Sequence[str]) -> np.ndarray:
+        return np.stack([self.column(name) for name in names], axis=1)
+
+    def select(self, names: Iterable[str]) -> "Records":
+        codes = {name: self.codes[name] for name in names if name in self.codes}
+        return Records({name: self.states[name] for name in codes}, codes, self.weights)
+
+    def take(self, rows: np.ndarray | slice) -> "Records":
+        codes = {name: column[rows] for name, column in self.codes.items()}
+        return Records(self.states, codes, self.weights[rows])
+
+    def grouped(self) -> tuple["Records", np.ndarray]:
+        """Each distinct record once with its total weight, and where each row went."""
+        sizes = [len(self.states[name]) + 1 for name in self.codes]
+        examples, group = _group((column + 1 for column in self.codes.values()), sizes, len(self))
+        totals = np.bincount(group, self.weights, len(examples)).astype(np.float64)
+        return replace(self.take(examples), weights=totals), group
+
+    def distinct(self) -> "Records":
+        return self.grouped()[0]
+
+    def patterns(self) -> Iterator[tuple[set[str], np.ndarray]]:
+        """Each set of variables that are observed together, and its rows; commonest first."""
+        gaps = [gap for column in self.codes.values() if (gap := column == MISSING).any()]
+        examples, group = _group(gaps, [2] * len(gaps), len(self))
+        counts = np.bincount(group)
+        rows = np.split(np.argsort(group, kind="stable"), counts.cumsum())
+        for pattern in np.argsort(-counts, kind="stable"):
+            example = examples[pattern]
+            yield {name for name, each in self.codes.items() if each[example] >= 0}, rows[pattern]
+
+    def describe(self, row: int) -> str:
+        known = ((name, each[row]) for name, each in self.codes.items() if each[row] != MISSING)
+        return ", ".join(f"{name}={self.states[name][code]}" for name, code in known)
+
+    def to_frame(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            pl.Series(name, self.states[name], pl.Enum(self.states[name])).gather(
+                pl.Series(column).set(pl.Series(column == MISSING), None)
+            )
+            for name, column in self.codes.items()
+        )
+
+    def save(self, path: Path) -> None:
+        write_table(self.to_frame().with_columns(pl.Series(WEIGHT, self.weights)), path)
+
+    @classmethod
+    def load(cls, path: Path) -> "Records":
+        return cls.of(read_table(path), WEIGHT)
+
+
+def _states_of(column: pl.Series) -> list[str]:
+    if isinstance(column.dtype, pl.Enum):
+        return column.dtype.categories.to_list()
+    if column.dtype.is_nested():
+        raise InputError(f"The column {column.name!r} holds several values in a cell.")
+    values = column.unique()
+    values = values if values.dtype.is_numeric() else values.cast(pl.String)
+    return as_ids(values.sort()).drop_nulls().to_list()
+
+
+def _encode(column: pl.Series, states: list[str]) -> np.ndarray:
+    if len(states) > MOST_STATES:
+        raise InputError(f"{column.name!r} has over {MOST_STATES:,} states. Bin or pool them.")
+    if column.dtype != pl.Enum(states):
+        text = as_ids(column)
+        column = text.cast(pl.Enum(states), strict=False)
+        if column.null_count() > text.null_count():
+            stranger = text.filter(column.is_null()).drop_nulls()[0]
+            raise UnknownNameError.among(f"state of {column.name}", stranger, states)
+    return column.to_physical().cast(pl.Int16).fill_null(MISSING).to_numpy(writable=True)
+
+
+def _group(
+    columns: Iterable[np.ndarray], sizes: Sequence[int], rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row of each distinct combination, in sorted order, and each row's combination."""
+    key, span = np.zeros(rows, np.int64), 1
+    for column, size in zip(columns, sizes, strict=True):
+        if span * size >= 2**63:
+            key, span = np.unique(key, return_inverse=True)[1], rows
+        key *= size
+        key += column
+        span *= size
+    if span <= 8 * rows:  # counting is quicker than sorting
+        key = (np.cumsum(np.bincount(key) > 0) - 1)[key]
+    else:
+        key = np.unique(key, return_inverse=True)[1]
+    examples = np.empty(key.max(initial=-1) + 1, np.int64)
+    examples[key] = np.arange(rows)
+    return examples, key
