@@ -13,7 +13,7 @@ from penchant.dataset import Dataset, Events, IdMap
 from penchant.dataset.ids import UNKNOWN
 from penchant.errors import InputError
 from penchant.lake.files import read_json, write_json
-from penchant.models.als_reasons import strongest_purchases
+from penchant.models.als_reasons import Reasons
 from penchant.models.als_solver import Objective, fit_factors
 from penchant.models.arguments import checked, history, positions
 from penchant.models.tables import read_rows, write_rows
@@ -58,7 +58,8 @@ class ImplicitALS:
         self.user_factors, self.item_factors = fit_factors(
             dataset.purchases, self.objective, self.factors, self.settings.iterations, self.seed
         )
-        vars(self).pop("_gramian", None)
+        for derived in ("_gramian", "_reasons"):
+            vars(self).pop(derived, None)
         return self
 
     def fold_in(self, items: ArrayLike, counts: ArrayLike | None = None) -> np.ndarray:
@@ -82,7 +83,7 @@ class ImplicitALS:
         `users` are rows of `purchases`. This is an approximation of `contributions`, for millions
         of pairs; it is fastest with each user's pairs together.
         """
-        return strongest_purchases(self.item_factors, self.objective, purchases, users, items)
+        return self._reasons.strongest(purchases, users, items)
 
     def _pulls(self, items: ArrayLike, counts: ArrayLike | None) -> np.ndarray:
         """Factors × items: what each purchase adds to the user's factors."""
@@ -106,6 +107,10 @@ class ImplicitALS:
     def _gramian(self) -> np.ndarray:
         factors = self.item_factors.astype(np.float64)
         return factors.T @ factors
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        return Reasons(self.item_factors, self.objective)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

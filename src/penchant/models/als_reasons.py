@@ -14,31 +14,32 @@ from penchant.models.vectors import Width, load, padded, total, width_of
 PAIRS_PER_SHARD = 1 << 14
 
 
-def strongest_purchases(
-    item_factors: np.ndarray,
-    objective: Objective,
-    purchases: scipy.sparse.csr_array,
-    users: np.ndarray,
-    items: np.ndarray,
-) -> np.ndarray:
+class Reasons:
     """Purchase j adds c_j y_iᵀ A⁻¹ y_j to item i's score; here A is cut down to its diagonal."""
-    if purchases.shape[1] != len(item_factors) or len(users) != len(items):
-        raise InputError("Give purchases of the model's items, and as many users as items.")
-    users = positions(users, purchases.shape[0], lowest=UNKNOWN)
-    items = positions(items, len(item_factors), lowest=UNKNOWN)
-    factors = padded(item_factors)
-    blocks = compute.map(
-        _strongest_in,
-        [(users[span], items[span]) for span in compute.spans(len(users), PAIRS_PER_SHARD)],
-        purchases.indptr.astype(np.int64),
-        purchases.indices.astype(np.int32, copy=False),
-        objective.weights(purchases.data),
-        objective.penalties(np.diff(purchases.indptr), len(factors)),
-        factors,
-        np.einsum("ij,ij->j", factors, factors)[None],
-        width_of(factors),
-    )
-    return np.concatenate([np.empty(0, np.int32), *blocks])
+
+    def __init__(self, item_factors: np.ndarray, objective: Objective) -> None:
+        self.factors, self.objective = padded(item_factors), objective
+        self.spectrum = np.einsum("ij,ij->j", self.factors, self.factors)[None]
+
+    def strongest(
+        self, purchases: scipy.sparse.csr_array, users: np.ndarray, items: np.ndarray
+    ) -> np.ndarray:
+        if purchases.shape[1] != len(self.factors) or len(users) != len(items):
+            raise InputError("Give purchases of the model's items, and as many users as items.")
+        users = positions(users, purchases.shape[0], lowest=UNKNOWN)
+        items = positions(items, len(self.factors), lowest=UNKNOWN)
+        blocks = compute.map(
+            _strongest_in,
+            [(users[span], items[span]) for span in compute.spans(len(users), PAIRS_PER_SHARD)],
+            purchases.indptr.astype(np.int64),
+            purchases.indices.astype(np.int32, copy=False),
+            self.objective.weights(purchases.data),
+            self.objective.penalties(np.diff(purchases.indptr), len(self.factors)),
+            self.factors,
+            self.spectrum,
+            width_of(self.factors),
+        )
+        return np.concatenate([np.empty(0, np.int32), *blocks])
 
 
 @kernel

@@ -4,8 +4,6 @@ Items are visited in panels, longest vectors first. No score exceeds the product
 lengths, so a user is finished once that bound falls to the worst score on their list.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import scipy.sparse
 from llvmlite.binding import get_host_cpu_features
@@ -27,17 +25,6 @@ LAST_PLACE = (1 << 32) - 1
 VACANT = np.iinfo(np.int64).min
 
 
-class _Catalogue(NamedTuple):
-    items: np.ndarray
-    """The allowed items, longest first."""
-    places: np.ndarray
-    """Where each item is among them, or `UNKNOWN`."""
-    panels: np.ndarray
-    """Panels × factors × the panel's items."""
-    longest: np.ndarray
-    """The length of each panel's first item."""
-
-
 def top_items(
     user_factors: np.ndarray,
     item_factors: np.ndarray,
@@ -50,24 +37,47 @@ def top_items(
     `exclude` has an entry for each pair to leave out, and `allowed` is a mask over items.
     A tie goes to the item with the longer vector, then to the earlier one.
     """
-    shape = len(user_factors), len(item_factors)
-    exclude = scipy.sparse.csr_array(shape if exclude is None else exclude)
-    if n < 1:
-        raise InputError(f"A list needs at least one item, not {n}.")
-    if user_factors.shape[1] != item_factors.shape[1] or exclude.shape != shape:
-        raise InputError(
-            f"The factors are {user_factors.shape} and {item_factors.shape}, "
-            f"and the exclusions {exclude.shape}: they don't fit together."
-        )
-    if allowed is not None and len(allowed) != shape[1]:
-        raise InputError(f"The mask has {len(allowed)} entries for {shape[1]} items.")
-    shards = [
-        (user_factors[span], *_excluded_in(exclude, span))
-        for span in compute.spans(shape[0], USERS_PER_SHARD) or [slice(0, 0)]
-    ]
-    blocks = compute.map(_lists, shards, _catalogue(item_factors, allowed), n)
-    items, scores = zip(*blocks, strict=True)
-    return np.concatenate(items), np.concatenate(scores)
+    return TopItems(item_factors, allowed).best(user_factors, n, exclude)
+
+
+class TopItems:
+    """The allowed items, packed once for any number of searches."""
+
+    def __init__(self, item_factors: np.ndarray, allowed: np.ndarray | None = None) -> None:
+        factors = np.require(item_factors, np.float32, "CW")
+        if allowed is not None and len(allowed) != len(factors):
+            raise InputError(f"The mask has {len(allowed)} entries for {len(factors)} items.")
+        lengths, rank = _lengths(factors), factors.shape[1]
+        items = np.arange(len(factors)) if allowed is None else np.flatnonzero(allowed)
+        # Packed, because sorting plain integers is several times faster than a stable argsort.
+        keys = np.sort(-lengths[items].view(np.int32).astype(np.int64) << 32 | items)
+        self.items = keys.astype(np.int32)
+        self.places = np.full(len(factors), UNKNOWN, np.int32)
+        self.places[self.items] = np.arange(len(items))
+        self.longest = lengths[self.items[::PANEL]] * BOUND_SLACK
+        count = len(self.longest)
+        self.panels = empty_rows(count * rank, PANEL).reshape(count, rank, PANEL)
+        _fill_panels(self.panels, factors, self.items)
+
+    def best(
+        self, user_factors: np.ndarray, n: int, exclude: scipy.sparse.csr_array | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `top_items`."""
+        (count, rank), item_rank = user_factors.shape, self.panels.shape[1]
+        shape = count, len(self.places)
+        exclude = scipy.sparse.csr_array(shape if exclude is None else exclude)
+        if n < 1:
+            raise InputError(f"A list needs at least one item, not {n}.")
+        if rank != item_rank:
+            raise InputError(f"The users have {rank} factors, but the items {item_rank}.")
+        if exclude.shape != shape:
+            raise InputError(f"The exclusions are {exclude.shape}, for {shape} users and items.")
+        shards = [
+            (user_factors[span], *_excluded_in(exclude, span))
+            for span in compute.spans(count, USERS_PER_SHARD) or [slice(0, 0)]
+        ]
+        items, scores = zip(*compute.map(_lists, shards, self, n), strict=True)
+        return np.concatenate(items), np.concatenate(scores)
 
 
 def _excluded_in(exclude: scipy.sparse.csr_array, span: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -82,20 +92,6 @@ def _lengths(factors: np.ndarray) -> np.ndarray:
     return lengths
 
 
-def _catalogue(factors: np.ndarray, allowed: np.ndarray | None) -> _Catalogue:
-    lengths, rank = _lengths(factors), factors.shape[1]
-    items = np.arange(len(factors)) if allowed is None else np.flatnonzero(allowed)
-    # Packed, because sorting plain integers is several times faster than a stable argsort.
-    keys = np.sort(-lengths[items].view(np.int32).astype(np.int64) << 32 | items)
-    items = keys.astype(np.int32)
-    places = np.full(len(factors), UNKNOWN, np.int32)
-    places[items] = np.arange(len(items))
-    count = -(-len(items) // PANEL)
-    panels = empty_rows(count * rank, PANEL).reshape(count, rank, PANEL)
-    _fill_panels(panels, np.require(factors, np.float32, "CW"), items)
-    return _Catalogue(items, places, panels, lengths[items[::PANEL]] * BOUND_SLACK)
-
-
 @kernel
 def _fill_panels(panels: np.ndarray, factors: np.ndarray, items: np.ndarray) -> None:
     """Spare lanes hold NaN, which is above no bar."""
@@ -107,7 +103,7 @@ def _fill_panels(panels: np.ndarray, factors: np.ndarray, items: np.ndarray) -> 
 
 
 def _lists(
-    shard: tuple[np.ndarray, np.ndarray, np.ndarray], catalogue: _Catalogue, n: int
+    shard: tuple[np.ndarray, np.ndarray, np.ndarray], catalogue: TopItems, n: int
 ) -> tuple[np.ndarray, np.ndarray]:
     factors, indptr, excluded = shard
     users, panels = np.require(factors, np.float32, "CW"), catalogue.panels
