@@ -1,0 +1,173 @@
+"""From the data set and the fitted factor models to the network's records and users' profiles."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+
+from penchant.dataset import Dataset
+from penchant.dataset.ids import UNKNOWN
+from penchant.errors import InputError
+from penchant.models.als import ImplicitALS
+from penchant.models.aspects import AspectModel
+from penchant.models.bmf import BiasedMF
+from penchant.preference import observations
+from penchant.preference.catalogue import (
+    Catalogue,
+    Categories,
+    mean_weights,
+    with_mean_row,
+    with_unknown,
+)
+from penchant.preference.profiles import Profiles, rating_vectors, share_vectors
+from penchant.preference.training import Training
+from penchant.preference.variables import Variable
+from penchant.schemas.columns import CATEGORY
+from penchant.schemas.network import NetworkSettings
+
+USERS_FOR_SHARES = 20_000
+SHRINKAGES = 2 ** np.arange(-1, 8.5, 0.5)
+
+
+class Needs(NamedTuple):
+    """Which fitted models `impute` reads."""
+
+    bmf: bool
+    aspects: bool
+    als: bool
+
+
+def needs(dataset: Dataset) -> Needs:
+    has_ratings = dataset.scale is not None
+    return Needs(has_ratings, CATEGORY not in dataset.item_attributes, not has_ratings)
+
+
+@dataclass(frozen=True, eq=False)
+class Imputation:
+    training: Training
+    profiles: Profiles
+
+    def save(self, folder: Path) -> None:
+        self.training.save(folder)
+        self.profiles.save(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(Training.load(folder), Profiles.load(folder))
+
+
+def impute(
+    dataset: Dataset,
+    bmf: BiasedMF | None,
+    aspects: AspectModel | None,
+    als: ImplicitALS | None,
+    settings: NetworkSettings,
+    seed: int = 0,
+) -> Imputation:
+    """The models are fitted on this data set. Those that `needs` does not name are ignored."""
+    for name, model in {"bmf": bmf, "aspects": aspects, "als": als}.items():
+        if getattr(needs(dataset), name) and model is None:
+            raise InputError(f"Preferences for this data need the fitted {name} model.")
+    categories = _categories(dataset, aspects)
+    if bmf and dataset.scale:
+        profiles = _rating_profiles(dataset, categories, bmf, seed)
+        seen = observations.of_ratings(dataset, categories, bmf, settings, seed)
+    else:
+        assert als
+        profiles = _purchase_profiles(dataset, categories, als, seed)
+        seen = observations.of_purchases(dataset, profiles, settings, seed)
+    training = Training.of(dataset, categories, seen, settings, seed)
+    profiles.codes.update(_codes(training.layout.users, dataset.user_table))
+    profiles.catalogue.codes.update(_codes(training.layout.items, dataset.item_table))
+    return Imputation(training, profiles)
+
+
+def _codes(variables: list[Variable], table: pl.DataFrame) -> dict[str, np.ndarray]:
+    return {each.name: with_unknown(each.encode(table[each.source.name])) for each in variables}
+
+
+def _categories(dataset: Dataset, aspects: AspectModel | None) -> Categories:
+    """The items' own, or else each bought item's most probable aspect."""
+    if CATEGORY in dataset.item_attributes:
+        return Categories(dataset.item_attributes[CATEGORY].states, dataset.item_states(CATEGORY))
+    assert aspects
+    bought = np.flatnonzero(aspects.item_aspects != UNKNOWN).astype(np.int32)
+    used, category = np.unique(aspects.item_aspects[bought], return_inverse=True)
+    names = pl.Series(aspects.names(dataset)).gather(used).to_list()
+    entries = np.ones(len(bought), np.float32), (bought, category.astype(np.int32))
+    return Categories(names, scipy.sparse.csr_array(entries, (dataset.shape[1], len(names))))
+
+
+def _rating_profiles(
+    dataset: Dataset, categories: Categories, bmf: BiasedMF, seed: int
+) -> Profiles:
+    users = rating_vectors(bmf.user_biases, bmf.user_factors)
+    items = np.column_stack(
+        [bmf.mean + bmf.item_biases, np.ones(dataset.shape[1]), bmf.item_factors]
+    )
+    popularity = np.bincount(dataset.ratings.indices, minlength=dataset.shape[1])
+    catalogue = Catalogue(
+        dataset.items,
+        categories,
+        {},
+        popularity,
+        with_mean_row(items.astype(np.float32)),
+        np.array(mean_weights(categories, popularity).T @ items, np.float32, order="C"),
+        None,
+        users.mean(axis=0, dtype=np.float64).astype(np.float32),
+        *_shares(dataset, categories, seed),
+    )
+    return Profiles.of(catalogue, dataset.users, {}, users, dataset.purchases, dataset.ratings)
+
+
+def _purchase_profiles(
+    dataset: Dataset, categories: Categories, als: ImplicitALS, seed: int
+) -> Profiles:
+    totals = categories.membership.T @ als.item_factors
+    all_items = totals.sum(axis=0)
+    users = share_vectors(als.user_factors, all_items)
+    shares, shrinkage = _shares(dataset, categories, seed)
+    typical = np.median(users[:: len(users) // USERS_FOR_SHARES + 1], axis=0)
+    typical = share_vectors(typical[None], all_items)[0]
+    # ALS may predict next to nothing for a niche, which is no base for a multiple.
+    everyone = np.maximum(np.einsum("cf,f->c", totals, typical), shares / 4)
+    catalogue = Catalogue(
+        dataset.items,
+        categories,
+        {},
+        np.zeros(dataset.shape[1], np.int64),
+        None,
+        np.array(totals / everyone[:, None], np.float32, order="C"),
+        all_items,
+        typical,
+        shares,
+        shrinkage,
+    )
+    return Profiles.of(catalogue, dataset.users, {}, users, dataset.purchases, dataset.ratings)
+
+
+def _shares(dataset: Dataset, categories: Categories, seed: int) -> tuple[np.ndarray, float]:
+    """The average user's shares, and the shrinkage that best predicts one half from the other.
+
+    Each user counts once in the shares, so that no large account sets them.
+    """
+    buyers = np.flatnonzero(np.diff(dataset.purchases.indptr))
+    users = buyers[observations.sample(len(buyers), USERS_FOR_SHARES, seed)]
+    one, other = observations.halves(dataset.purchases[users], categories, seed)
+    both = one + other
+    shares = (1 / both.sum(axis=1).clip(1e-9)) @ both + 1 / len(categories)
+    shares = (shares / shares.sum()).astype(np.float32)
+    if not other.nnz:
+        return shares, float(SHRINKAGES[-1])
+    later = other.tocoo()
+    counts, totals = one[later.row, later.col], one.sum(axis=1)[later.row]
+    weights = later.data / other.sum(axis=1)[later.row]
+
+    def likelihood(shrinkage: float) -> float:
+        predicted = (counts + shrinkage * shares[later.col]) / (totals + shrinkage)
+        return float((weights * np.log(predicted)).sum())
+
+    return shares, float(max(SHRINKAGES, key=likelihood))

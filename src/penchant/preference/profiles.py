@@ -1,0 +1,162 @@
+"""What is kept of each user: enough to work out their evidence for any category."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+
+from penchant.compute import kernel
+from penchant.dataset import IdMap
+from penchant.lake.files import read_table, write_table
+from penchant.preference.catalogue import Catalogue, mean_weights, stored_codes, with_unknown
+from penchant.preference.ragged import from_lists, to_lists
+from penchant.preference.variables import IMPUTED, PREDICTED_SHARE, SHARE
+from penchant.schemas.columns import USER_ID
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """Each array has a last row for an unknown user, which is where `UNKNOWN` points."""
+
+    catalogue: Catalogue
+    users: IdMap
+    codes: dict[str, np.ndarray]
+    vectors: np.ndarray
+    counts: scipy.sparse.csr_array
+    """Users × categories: purchases."""
+    corrections: scipy.sparse.csr_array
+    """Users × categories: how far the ratings that were given move the mean imputed one."""
+
+    @classmethod
+    def of(
+        cls,
+        catalogue: Catalogue,
+        users: IdMap,
+        codes: dict[str, np.ndarray],
+        vectors: np.ndarray,
+        purchases: scipy.sparse.csr_array,
+        ratings: scipy.sparse.csr_array,
+    ) -> Self:
+        vectors = np.vstack([vectors, catalogue.typical_user], dtype=np.float32)
+        counts = _with_empty_row(category_counts(purchases, catalogue.categories.membership))
+        corrections = counts * np.float32(0)
+        if catalogue.item_vectors is not None and counts.nnz:
+            surprises = ratings.astype(np.float32)
+            surprises.data -= dots(vectors, _rows(ratings), catalogue.item_vectors, ratings.indices)
+            moved = surprises @ mean_weights(catalogue.categories, catalogue.popularity)
+            moved.sort_indices()
+            corrections.data[:] = _entries(moved, _rows(counts), counts.indices)
+        codes = {name: with_unknown(column) for name, column in codes.items()}
+        return cls(catalogue, users, codes, vectors, counts, corrections)
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        return self.counts.sum(axis=1)
+
+    def interest(self, users: np.ndarray, categories: np.ndarray) -> np.ndarray:
+        """The category's share of what the user is expected to buy."""
+        shares, shrinkage = self.catalogue.shares[categories], self.catalogue.shrinkage
+        counts = _entries(self.counts, users, categories)
+        return (counts + shrinkage * shares) / (self.totals[users] + shrinkage)
+
+    def evidence(self, users: np.ndarray, categories: np.ndarray) -> dict[str, np.ndarray]:
+        catalogue = self.catalogue
+        predicted = dots(self.vectors, users, catalogue.category_vectors, categories)
+        if catalogue.item_vectors is not None:
+            return {IMPUTED: predicted + _entries(self.corrections, users, categories)}
+        trust = self.totals[users] / (self.totals[users] + catalogue.shrinkage)
+        return {
+            SHARE: self.interest(users, categories) / catalogue.shares[categories],
+            PREDICTED_SHARE: 1 + trust * (predicted.clip(0) - 1),
+        }
+
+    def pairs(self, users: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each user with every category, or with the `most` that are of most interest to them."""
+        count = len(self.catalogue.categories)
+        if count <= most:
+            return users.repeat(count), np.tile(np.arange(count, dtype=np.int32), len(users))
+        # A category that they never bought from can only be among those by being popular.
+        popular = np.argsort(-self.catalogue.shares, kind="stable")[:most]
+        everyone = scipy.sparse.csr_array(
+            (
+                np.ones(len(users) * most),
+                np.tile(popular, len(users)),
+                most * np.arange(len(users) + 1),
+            ),
+            (len(users), count),
+        )
+        options = (self.counts[users] + everyone).sorted_indices()
+        rows = _rows(options)
+        ranked = options.indices[np.lexsort((-self.interest(users[rows], options.indices), rows))]
+        return users.repeat(most), ranked[(options.indptr[:-1, None] + np.arange(most)).ravel()]
+
+    def save(self, folder: Path) -> None:
+        self.catalogue.save(folder)
+        codes = {f"is {name}": column[:-1] for name, column in self.codes.items()}
+        table = pl.DataFrame({USER_ID: self.users.ids, "vector": self.vectors[:-1], **codes})
+        lists = to_lists(counts=self.counts, corrections=self.corrections).head(table.height)
+        write_table(table.hstack(lists), folder / "users.parquet")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        catalogue, table = Catalogue.load(folder), read_table(folder / "users.parquet")
+        vectors = table["vector"].to_numpy().reshape(table.height, len(catalogue.typical_user))
+        return cls(
+            catalogue,
+            IdMap(table[USER_ID].rechunk()),
+            stored_codes(table),
+            np.vstack([vectors, catalogue.typical_user]),
+            _with_empty_row(from_lists(table, "counts", len(catalogue.categories))),
+            _with_empty_row(from_lists(table, "corrections", len(catalogue.categories))),
+        )
+
+
+def category_counts(
+    purchases: scipy.sparse.csr_array, membership: scipy.sparse.csr_array
+) -> scipy.sparse.csr_array:
+    """Users × categories. Re-orders count less and less, so that no one item dominates."""
+    damped = purchases.astype(np.float32)
+    damped.data = np.log2(1 + damped.data.clip(0))
+    return (damped @ membership).sorted_indices()
+
+
+def rating_vectors(biases: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones_like(biases), biases, factors]).astype(np.float32, copy=False)
+
+
+def share_vectors(factors: np.ndarray, all_items: np.ndarray) -> np.ndarray:
+    """ALS factors, scaled so that each user's predicted purchases add up to one."""
+    totals = np.einsum("uf,f->u", factors, all_items)[:, None]
+    return np.divide(factors, totals, out=np.zeros_like(factors), where=totals > 1e-12)
+
+
+def dots(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return _dots(left, np.array(rows, np.int32), right, np.array(others, np.int32))
+
+
+@kernel
+def _dots(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarray) -> np.ndarray:
+    products = np.empty(len(rows), np.float32)
+    for pair in range(len(rows)):
+        one, other, total = left[rows[pair]], right[others[pair]], np.float32(0)
+        for factor in range(len(one)):
+            total += one[factor] * other[factor]
+        products[pair] = total
+    return products
+
+
+def _entries(matrix: scipy.sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return matrix[rows, columns] if len(rows) else np.empty(0, matrix.dtype)
+
+
+def _rows(matrix: scipy.sparse.csr_array) -> np.ndarray:
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def _with_empty_row(matrix: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+    matrix.resize(matrix.shape[0] + 1, matrix.shape[1])
+    return matrix
