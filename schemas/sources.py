@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
 import polars as pl
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from penchant.schemas.section import Section
 
@@ -144,8 +144,6 @@ class RatingSettings(Section):
 
 class ExcludeSettings(Section):
     """Rows that are set aside before anything is learnt."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     items: Names = Field(default_factory=list)
     """Ids of what is not a product, such as postage or carrier bags."""

@@ -1,0 +1,213 @@
+"""Every rule about the data, once. Polars flags rows, and Great Expectations judges tables."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+import polars as pl
+
+from penchant.schemas.columns import (
+    AVAILABLE,
+    ITEM_ID,
+    QUANTITY,
+    RATING,
+    SENTIMENT,
+    TIMESTAMP,
+    USER_ID,
+)
+
+FAULT = "fault"
+ROUNDED_ID = r"^\d\.\d+E\+\d\d$"
+MOST_QUANTITY = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class RowRule:
+    """The first rule that a row breaks decides what becomes of it."""
+
+    outcome: Literal["quarantined", "set_aside"]
+    reason: str
+    broken: pl.Expr
+    column: str | None = None
+    """The column whose value the quarantine shows."""
+    setting: str | None = None
+    """The setting that would let the row in."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What the settings, or else tonight's data, make of the event rules."""
+
+    guests: list[str] = field(default_factory=list)
+    excluded: list[str] = field(default_factory=list)
+    rounded_users: list[str] = field(default_factory=list)
+    rounded_items: list[str] = field(default_factory=list)
+    ratings: tuple[float, float] | None = None
+    times: tuple[datetime, datetime] | None = None
+
+
+def unreadable(column: str) -> str:
+    """The name of the flag on rows whose cell in this column could not be read."""
+    return f"{column}.unreadable"
+
+
+MALFORMED = RowRule("quarantined", "malformed row", pl.col(FAULT).is_not_null(), FAULT)
+EXCLUDED = "item is in exclude.items"
+
+
+def event_rules(bounds: Bounds) -> list[RowRule]:
+    user, item = pl.col(USER_ID), pl.col(ITEM_ID)
+    is_rounded = user.is_in(bounds.rounded_users) | item.is_in(bounds.rounded_items)
+    says_nothing = pl.col(RATING).is_null() & pl.col(SENTIMENT).is_null()
+    return [
+        MALFORMED,
+        RowRule("set_aside", "no customer", user.is_null() | user.is_in(bounds.guests)),
+        RowRule("set_aside", EXCLUDED, item.is_in(bounds.excluded)),
+        RowRule("quarantined", "no item", item.is_null()),
+        RowRule("quarantined", "id was rounded like a number", is_rounded),
+        _readable(RATING, "a number"),
+        _readable(QUANTITY, "a number"),
+        _readable(TIMESTAMP, "a date", "events.date_format"),
+        _within(RATING, "is off the scale", bounds.ratings, "ratings.scale"),
+        _within(QUANTITY, "is over a billion", (-MOST_QUANTITY, MOST_QUANTITY)),
+        _within(TIMESTAMP, "is implausible", bounds.times, "validation.earliest or .latest"),
+        RowRule("set_aside", "nothing bought or rated", (pl.col(QUANTITY) == 0) & says_nothing),
+    ]
+
+
+def catalogue_rules(id_column: str, excluded: list[str]) -> list[RowRule]:
+    name = pl.col(id_column)
+    rules = [
+        MALFORMED,
+        RowRule("quarantined", "no id", name.is_null()),
+        RowRule("quarantined", "id was rounded like a number", name.str.contains(ROUNDED_ID)),
+        RowRule("set_aside", EXCLUDED if id_column == ITEM_ID else "a guest", name.is_in(excluded)),
+    ]
+    return [*rules, _readable(AVAILABLE, "yes, no or a count")] if id_column == ITEM_ID else rules
+
+
+def _readable(column: str, kind: str, setting: str | None = None) -> RowRule:
+    reason = f"{column} is not {kind}"
+    return RowRule("quarantined", reason, pl.col(unreadable(column)), column, setting)
+
+
+def _within(column: str, fault: str, ends: tuple | None, setting: str | None = None) -> RowRule:
+    broken = ~pl.col(column).is_between(*ends) if ends else pl.lit(False)
+    return RowRule("quarantined", f"{column} {fault}", broken, column, setting)
+
+
+@dataclass(frozen=True)
+class TableRule:
+    """A measure of a whole table that must stay within a limit."""
+
+    name: str
+    finding: str
+    """A template for what was measured."""
+    most: str | float | None = None
+    least: str | float | None = None
+    """A number, or the name of a validation setting."""
+    stops: bool = True
+    """Otherwise it only warns."""
+    waiver: str | None = None
+    """The validation setting that turns a stop into a warning."""
+    advice: str = ""
+
+
+ACCEPT = "accept_changes"
+
+FAULTY_ROWS = TableRule(
+    "Faulty rows in the {table}",
+    "{count:,} of {rows:,} rows of the {table} are faulty.{example}",
+    most="most_quarantined",
+)
+FAULTY_FILE = TableRule(
+    "Faulty rows in one file",
+    "{count:,} of the {rows:,} rows of {file} are faulty.{example}",
+    most="most_quarantined",
+)
+ROW_RULE = TableRule(
+    "Quarantined {table}: {reason}", "{count:,} quarantined.{example}", most=0, stops=False
+)
+WHOLE_ROWS = TableRule(
+    "Files end with a whole row",
+    "{files} in the middle of a row.",
+    most=0,
+    waiver="accept_unfinished_row",
+    advice="Export it again.",
+)
+SHARED_IDS = TableRule(
+    "The {table} file matches the events",
+    "The {table} file and the events have {value:.0%} of their ids in common.{samples}",
+    least="least_shared_ids",
+    advice="Check that both use the same kind of id.",
+)
+DESCRIBED = TableRule(
+    "The events' {table} are described",
+    "{value:.0%} of the {table} in the events are in the {table} file.",
+    least=0.95,
+    stops=False,
+    advice="The others have no attributes.",
+)
+ONE_ROW_EACH = TableRule(
+    "The {table} file agrees with itself",
+    "{value:,} {table} have rows that disagree.",
+    most=0,
+    stops=False,
+    advice="The commonest value is used.",
+)
+EXCLUSIONS_MATCH = TableRule(
+    "Excluded items exist",
+    "{value:,} of the ids in exclude.items are in no event.{samples}",
+    most=0,
+    stops=False,
+)
+ONLY_PRODUCTS = TableRule(
+    "Items are products",
+    "{value:,} items look like postage or packaging.{samples}",
+    most=0,
+    stops=False,
+    advice="List them in exclude.items to leave them out of training and lists.",
+)
+ENCODING_KNOWN = TableRule(
+    "The text encoding is certain",
+    "{samples}",
+    most=0,
+    stops=False,
+    advice="If accents look wrong, set the source's encoding.",
+)
+VOLUME = TableRule(
+    "Volume",
+    "There are {now:,} events, and the last good night had {then:,}.",
+    most="most_shrinkage",
+    waiver=ACCEPT,
+    advice="The export may be cut short.",
+)
+FRESHNESS = TableRule(
+    "Freshness",
+    "The newest event is {now}, and the last good night's was {then}.",
+    most="most_days_back",
+    waiver=ACCEPT,
+    advice="The export may be an old one.",
+)
+RATED_SHARE = TableRule(
+    "Rated share",
+    "{now:.1%} of events are rated, and on the last good night {then:.1%} were.",
+    most="most_rating_shift",
+    waiver=ACCEPT,
+    advice="Ratings may be missing, or a blank may now be written as a number.",
+)
+RATING_DISTRIBUTION = TableRule(
+    "Rating distribution",
+    "The ratings have moved by {shift:.0%}: their mean was {then:.2f} and is {now:.2f}.",
+    most="most_rating_shift",
+    waiver=ACCEPT,
+    advice="The scale may have changed.",
+)
+DAILY_VOLUME = TableRule(
+    "New days",
+    "{day:%A %Y-%m-%d} has {count:,} events, and a usual {day:%A} has {usual:,.0f}.",
+    least=0.25,
+    most=4,
+    stops=False,
+    advice="That may be a holiday or a sale.",
+)

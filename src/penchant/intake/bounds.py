@@ -1,0 +1,119 @@
+"""What is plausible tonight: the rating scale, the span of time, and who is a customer."""
+
+import math
+from datetime import UTC, datetime, time, timedelta
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from penchant.intake.errors import AmbiguityError, shown
+from penchant.schemas.columns import ITEM_ID, RATING, TIMESTAMP, USER_ID
+from penchant.schemas.rules import ROUNDED_ID, Bounds
+from penchant.schemas.settings import Settings
+from penchant.schemas.sources import RatingSettings, ValidationSettings
+from penchant.schemas.usual_names import GUESTS
+
+USUAL_TOPS = (5, 10, 20, 100)
+STRAY_SHARE = 0.02
+
+# How far beyond the middle four fifths of the events a real one may lie, at the least.
+LONG_BEFORE, LONG_AFTER = timedelta(days=15 * 365), timedelta(days=5 * 365)
+EPOCH_DAY_ENDS = datetime(1970, 1, 2, tzinfo=UTC)
+
+LEAST_GUEST_ROWS = 10
+GUEST_DOMINANCE = 5
+
+
+def find_bounds(events: pl.DataFrame, settings: Settings) -> Bounds:
+    users, items = (cast(pl.Enum, events[name].dtype).categories for name in (USER_ID, ITEM_ID))
+    if settings.exclude.guests is None:
+        _refuse_unnamed_guests(events[USER_ID], users)
+    return Bounds(
+        guests=users.filter(users.is_in(settings.exclude.guests or [])).to_list(),
+        excluded=items.filter(items.is_in(settings.exclude.items)).to_list(),
+        rounded_users=users.filter(users.str.contains(ROUNDED_ID)).to_list(),
+        rounded_items=items.filter(items.str.contains(ROUNDED_ID)).to_list(),
+        ratings=settings.ratings.scale or _rating_range(events[RATING].drop_nulls().to_numpy()),
+        times=_time_range(events[TIMESTAMP], settings.validation),
+    )
+
+
+def without_unrated(ratings: pl.Series, settings: RatingSettings) -> pl.Series:
+    """Null for the values that stand for no rating, if that is clear."""
+    if settings.unrated is not None:
+        return ratings.set(ratings.is_in(settings.unrated), None)
+    given = ratings.drop_nulls().to_numpy()
+    if settings.scale or not (given > 1).any():
+        return ratings
+    positive = given[given > 0]
+    for marker, usual_share in ((0, 0.5), (-1, STRAY_SHARE)):
+        count = np.count_nonzero(given == marker)
+        is_lowest = np.count_nonzero(given <= 0) - count <= STRAY_SHARE * len(given)
+        if is_lowest and count > max(1, usual_share * len(given)):
+            top = min(positive.max(), _top(positive))
+            raise AmbiguityError(
+                f"{count / len(given):.0%} of the ratings are {marker}, and the rest run from "
+                f"{positive.min():g} to {top:g}. It may mean unrated, or be the lowest rating.",
+                "ratings.unrated",
+                {f"if {marker} means unrated": [marker], "if it is a rating": []},
+            )
+    return ratings
+
+
+def _rating_range(ratings: np.ndarray) -> tuple[float, float] | None:
+    if not len(ratings):
+        return None
+    top = _top(ratings)
+    negative = ratings[ratings < 0]
+    is_stray = len(negative) <= STRAY_SHARE * len(ratings)
+    return (0 if is_stray else -max(top, _top(-negative) if len(negative) > 1 else 0)), top
+
+
+def _top(ratings: np.ndarray) -> float:
+    """The lowest usual top of a scale that leaves out only a few strays."""
+    for top in USUAL_TOPS:
+        above = ratings[ratings > top]
+        is_lone = len(above) == 1 and len(ratings) > 2 and above[0] > 2 * top
+        if is_lone or len(above) <= STRAY_SHARE * len(ratings):
+            return top
+    return math.inf
+
+
+def _time_range(times: pl.Series, settings: ValidationSettings) -> tuple[datetime, datetime] | None:
+    earliest, latest = datetime(1900, 1, 2, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+    times = times.filter(times.is_between(earliest, latest)) if times.has_nulls() else times
+    if (times > EPOCH_DAY_ENDS + LONG_BEFORE).any():  # then a time of zero means unknown
+        times = times.filter(times > EPOCH_DAY_ENDS)
+    moments = times.drop_nulls().to_physical().to_numpy()
+    moments = moments[moments < latest.timestamp() * 1e6]
+    if len(moments):
+        tenth = math.ceil((len(moments) - 1) / 10) if len(moments) > 2 else 0
+        ends = np.partition(moments, [tenth, -1 - tenth])[[tenth, -1 - tenth]]
+        low, high = pl.Series(ends).cast(times.dtype)
+        earliest = max(earliest, low - min(max(high - low, LONG_BEFORE), low - earliest))
+        latest = high + min(max(high - low, LONG_AFTER), latest - high)
+        if high < (soon := datetime.now(UTC) + timedelta(days=2)):
+            latest = min(latest, soon)
+    return (
+        datetime.combine(settings.earliest, time.min, UTC) if settings.earliest else earliest,
+        datetime.combine(settings.latest, time.max, UTC) if settings.latest else latest,
+    )
+
+
+def _refuse_unnamed_guests(user_ids: pl.Series, users: pl.Series) -> None:
+    """An id like NULL is an id, unless it has far more rows than any real customer."""
+    is_suspect = users.str.to_lowercase().is_in(GUESTS).to_numpy()
+    if not is_suspect.any() or is_suspect.all():
+        return
+    counts = np.bincount(user_ids.drop_nulls().to_physical().to_numpy(), minlength=len(users))
+    usual_most = max(LEAST_GUEST_ROWS, GUEST_DOMINANCE * counts[~is_suspect].max())
+    is_guest = is_suspect & (counts > usual_most)
+    if is_guest.any():
+        names = users.filter(is_guest).to_list()
+        raise AmbiguityError(
+            f"{counts[is_guest].sum() / len(user_ids):.0%} of the rows have the customer "
+            f"{' or '.join(map(shown, names))}, which may stand for guests, or be one person.",
+            "exclude.guests",
+            {"to set those rows aside": names, "if it is a customer": []},
+        )

@@ -1,0 +1,116 @@
+"""From tonight's raw files to the clean tables, with the figures that the checks judge."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from penchant.errors import InputError
+from penchant.intake import descriptions
+from penchant.intake.catalogue import Catalogue
+from penchant.intake.descriptions import Descriptions
+from penchant.intake.events import CleanEvents, clean_events
+from penchant.intake.ledger import Ledger
+from penchant.intake.profile import profile_of, ubiquitous_items
+from penchant.intake.tables import RawTable
+from penchant.lake import Lake
+from penchant.lake.files import write_table
+from penchant.lake.stages import fingerprint
+from penchant.schemas.columns import EVENTS, ITEM_ID, USER_ID
+from penchant.schemas.quality import Column, InputFile, Quality, Table
+from penchant.schemas.settings import Settings
+
+KEYS: dict[Table, str] = {"items": ITEM_ID, "users": USER_ID}
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    """What the checks need, once the large tables are on disk."""
+
+    quality: Quality
+    ledgers: dict[Table, Ledger]
+    described: dict[Table, Descriptions]
+    """The tables that have a file of their own."""
+    event_ids: dict[Table, pl.Series]
+    excluded: list[str]
+    """Those of `exclude.items` that the events have."""
+
+    @property
+    def quarantine(self) -> pl.DataFrame:
+        return pl.concat(ledger.quarantine for ledger in self.ledgers.values())
+
+
+def clean(inputs: list[InputFile], settings: Settings, lake: Lake, folder: Path) -> Cleaned:
+    """Write events, items and users to the folder."""
+    events = clean_events(_raw("events", inputs, settings, lake), settings)
+    _refuse_nothing_kept(events)
+    owners = descriptions.sort_event_columns(events)
+    excluded = {"items": settings.exclude.items, "users": settings.exclude.guests or []}
+    from_files = {
+        name: descriptions.from_file(_raw(name, inputs, settings, lake), key, excluded[name])
+        for name, key in KEYS.items()
+        if getattr(settings, name)
+    }
+    tables, attributes, left_out = {}, [], _unused_event_columns(owners, list(from_files))
+    for name, key in KEYS.items():
+        own = [column for column, owner in owners.items() if owner == key]
+        catalogue = Catalogue(
+            name, from_files.get(name) or descriptions.from_events(events, key, own)
+        )
+        tables[name] = catalogue.build(events)
+        write_table(tables[name], folder / f"{name}.parquet")
+        used, unused = catalogue.notes()
+        attributes, left_out = attributes + used, left_out + unused
+    write_table(events.table.lazy().select(EVENTS.names()).cast(EVENTS), folder / "events.parquet")
+    quality = Quality(
+        content=fingerprint(
+            [_content(each) for each in (events.table.select(EVENTS.names()), *tables.values())]
+        ),
+        inputs=inputs,
+        rows={"events": events.rows} | {name: each.rows for name, each in from_files.items()},
+        profile=profile_of(events),
+        attributes=attributes,
+        left_out=left_out,
+        ubiquitous_items=ubiquitous_items(events, tables["items"]),
+    )
+    ledgers = {"events": events.ledger} | {name: each.ledger for name, each in from_files.items()}
+    return Cleaned(
+        quality,
+        ledgers,
+        from_files,
+        {name: events.ids(key) for name, key in KEYS.items()},
+        events.bounds.excluded,
+    )
+
+
+def _raw(name: Table, inputs: list[InputFile], settings: Settings, lake: Lake) -> RawTable:
+    raw = RawTable.of(name, inputs, settings, lake)
+    if not raw.height:
+        files = ", ".join(file.name for file in raw.files[:5])
+        raise InputError(f"There are no rows in the {name} ({files}).")
+    return raw
+
+
+def _refuse_nothing_kept(events: CleanEvents) -> None:
+    if not events.rows.kept:
+        reasons = events.rows.set_aside | events.rows.quarantined
+        counts = "; ".join(f"{count:,}: {reason}" for reason, count in reasons.items())
+        raise InputError(f"No row of the events can be used ({counts}).{events.ledger.example()}")
+
+
+def _unused_event_columns(owners: dict[str, str | None], with_files: list[Table]) -> list[Column]:
+    notes: dict[str | None, str] = {
+        KEYS[name]: f"the {name} file is used instead" for name in with_files
+    }
+    notes[None] = "it describes neither the item nor the customer"
+    return [
+        Column(table="events", name=name, note=notes[owner])
+        for name, owner in owners.items()
+        if owner in notes
+    ]
+
+
+def _content(table: pl.DataFrame) -> object:
+    """A sum of row hashes, which no order changes."""
+    total = table.lazy().select(pl.struct(pl.all()).hash().sum()).collect().item()
+    return table.columns, table.height, total

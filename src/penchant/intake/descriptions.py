@@ -1,0 +1,138 @@
+"""One row of text for each item or user: from a file of their own, or from the events."""
+
+import re
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from penchant.intake.attributes import as_lists
+from penchant.intake.cells import LIST_MARK
+from penchant.intake.events import CleanEvents, whole_number_ids
+from penchant.intake.headers import snake_case
+from penchant.intake.information import VALUE, consistency
+from penchant.intake.ledger import Ledger
+from penchant.intake.numbers import is_missing, parse_numbers, parse_words
+from penchant.intake.tables import OTHER, ROW, RawTable
+from penchant.schemas.columns import (
+    AVAILABLE,
+    CATEGORY,
+    ITEM_ID,
+    QUANTITY,
+    TIMESTAMP,
+    TITLE,
+    USER_ID,
+)
+from penchant.schemas.quality import RowSum
+from penchant.schemas.rules import FAULT, catalogue_rules, unreadable
+from penchant.schemas.usual_names import ITEM_FACT
+
+# How consistent a column must be among an item's (or a user's) events to describe it.
+DESCRIBES = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Descriptions:
+    cells: pl.DataFrame
+    """The id, any of title, category and available, and further columns with their prefix."""
+    raw: RawTable
+    ledger: Ledger | None = None
+    rows: RowSum | None = None
+    disagreeing: int = 0
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+def from_file(raw: RawTable, key: str, excluded: list[str]) -> Descriptions:
+    """Several rows for one id are merged: all their categories, and the commonest of the rest."""
+    names = [name for name in (TITLE, CATEGORY, AVAILABLE) if raw.has(name)]
+    names += [OTHER + name for name in raw.others]
+    rows = pl.DataFrame([raw.column(name) for name in (key, FAULT, *names)])
+    if key == ITEM_ID:
+        rows = rows.with_columns(whole_number_ids(rows[key]), *_availability(raw.column(AVAILABLE)))
+    ledger = Ledger.of(raw, rows, catalogue_rules(key, excluded))
+    rows = rows.filter(ledger.passed).select(key, *names)
+    is_repeated = rows[key].is_duplicated()
+    repeated = rows.filter(is_repeated)
+    merged = repeated.select(pl.col(key).unique())
+    for name in names:
+        merged = merged.join(
+            _merge(repeated, name, raw.sources[0].list_separator), on=key, how="left"
+        )
+    variants = repeated.drop(CATEGORY, strict=False).unique()[key]
+    cells = pl.concat([rows.remove(is_repeated), merged]).sort(key)
+    return Descriptions(
+        cells,
+        raw,
+        ledger,
+        ledger.row_sum(cells.height, rows.height - cells.height),
+        variants.filter(variants.is_duplicated()).n_unique(),
+    )
+
+
+def _availability(cells: pl.Series) -> list[pl.Series]:
+    numbers = parse_words(cells).fill_null(parse_numbers(cells, ".", True))
+    failed = numbers.is_null() & ~is_missing(cells)
+    return [(numbers > 0).alias(AVAILABLE), failed.alias(unreadable(AVAILABLE))]
+
+
+def _merge(rows: pl.DataFrame, name: str, separator: str) -> pl.DataFrame:
+    key = rows.columns[0]
+    if name == CATEGORY:
+        lists = rows.select(key, as_lists(rows[name], separator)).explode(name)
+        return lists.group_by(key).agg(pl.col(name).str.join(LIST_MARK) + LIST_MARK)
+    if name == AVAILABLE:  # one variant in stock is enough
+        return rows.group_by(key).agg(pl.col(name).max())
+    return _commonest(rows.select(key, name))
+
+
+def _commonest(cells: pl.DataFrame) -> pl.DataFrame:
+    """Each key's commonest value; of several, the first in the alphabet."""
+    key, name = cells.columns
+    counts = cells.drop_nulls().group_by(key, name).len().cast(pl.String).cast({"len": pl.Int64})
+    return counts.sort("len", name, descending=[True, False]).unique(key, keep="first").drop("len")
+
+
+def sort_event_columns(events: CleanEvents) -> dict[str, str | None]:
+    """For each further column of the events, the id that it describes, if any."""
+    raw = events.ledger.raw
+    chosen = {snake_case(name) for source in raw.sources for name in source.attributes or []}
+    owners: dict[str, str | None] = {}
+    for name in raw.others:
+        cells = _with_values(events.sample, raw, OTHER + name).unique([USER_ID, ITEM_ID, VALUE])
+        score, key = max((consistency(cells, key), key) for key in (USER_ID, ITEM_ID))
+        owner = key if score >= DESCRIBES or name in chosen else None
+        owners[name] = ITEM_ID if re.search(ITEM_FACT, name) else owner
+    return owners
+
+
+def from_events(events: CleanEvents, key: str, names: list[str]) -> Descriptions:
+    """An attribute is as it was at the earliest sale, so the test period cannot leak into it."""
+    raw = events.ledger.raw
+    cells, left_out = events.ids(key).to_frame(), {}
+    columns = [OTHER + name for name in names]
+    if key == ITEM_ID:
+        columns += [name for name in (TITLE, CATEGORY) if raw.has(name)]
+    for name in columns:
+        rows = _with_values(events.table, raw, name).drop_nulls(VALUE)
+        is_sale = pl.col(QUANTITY) > 0
+        if name == TITLE:
+            if _are_headlines(rows.filter(pl.col(QUANTITY) == 0)):
+                left_out[TITLE] = "it differs from review to review, so it is not the item's title"
+                rows = rows.filter(is_sale)
+            rows = rows.filter(is_sale | ~is_sale.any().over(key))
+        else:
+            moment = pl.col(TIMESTAMP).to_physical().fill_null(2**62)
+            rows = rows.filter(moment == moment.min().over(key))
+        cells = cells.join(
+            _commonest(rows.select(key, pl.col(VALUE).alias(name))), on=key, how="left"
+        )
+    return Descriptions(cells.sort(key), raw, left_out=left_out)
+
+
+def _are_headlines(reviews: pl.DataFrame) -> bool:
+    is_testable = 1 < reviews[ITEM_ID].n_unique() < reviews.height
+    return is_testable and consistency(reviews, ITEM_ID) < 0.5
+
+
+def _with_values(events: pl.DataFrame, raw: RawTable, name: str) -> pl.DataFrame:
+    values = raw.labels(name).rechunk().gather(events[ROW]).alias(VALUE)
+    return events.select(USER_ID, ITEM_ID, QUANTITY, TIMESTAMP, values)

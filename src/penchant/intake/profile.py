@@ -1,0 +1,78 @@
+"""The clean events in figures."""
+
+from datetime import datetime, timedelta
+from typing import cast
+
+import polars as pl
+
+from penchant.intake.events import CleanEvents
+from penchant.schemas.columns import ITEM_ID, ORDER_ID, QUANTITY, RATING, TIMESTAMP, TITLE, USER_ID
+from penchant.schemas.quality import Profile, UbiquitousItem
+from penchant.schemas.rules import EXCLUDED
+from penchant.schemas.usual_names import CHARGE
+
+DAYS_KEPT = timedelta(weeks=10)
+MOST_RATING_LEVELS = 101
+
+LEAST_ORDERS = 20
+UBIQUITOUS_SHARE = 0.4
+# In a shop with a handful of products, each is on many orders.
+TIMES_THE_USUAL_ITEM = 3
+
+
+def profile_of(events: CleanEvents) -> Profile:
+    table = events.table
+    rated = table.select(USER_ID, ITEM_ID, RATING).drop_nulls(RATING)
+    user, item = (pl.col(name).to_physical() for name in (USER_ID, ITEM_ID))
+    levels = _rating_counts(rated[RATING])
+    last = cast(datetime | None, table[TIMESTAMP].max())
+    return Profile(
+        events=table.height,
+        excluded=events.rows.set_aside.get(EXCLUDED, 0),
+        users=table[USER_ID].n_unique(),
+        items=table[ITEM_ID].n_unique(),
+        returns=int((table[QUANTITY] < 0).sum()),
+        rated=rated.height,
+        replaced_ratings=rated.select(
+            ((user == user.shift()) & (item == item.shift())).sum()
+        ).item(),
+        rating_scale=rated.select(low=pl.min(RATING), high=pl.max(RATING)).row(0)
+        if levels
+        else None,
+        rating_counts=levels,
+        first_event=cast(datetime | None, table[TIMESTAMP].min()),
+        last_event=last,
+        daily_events=_daily_counts(table[TIMESTAMP], last) if last else {},
+    )
+
+
+def _rating_counts(ratings: pl.Series) -> list[tuple[float, int]]:
+    if ratings.n_unique() > MOST_RATING_LEVELS:
+        ratings = ratings.round_sig_figs(2)
+    return sorted(ratings.value_counts().rows())
+
+
+def _daily_counts(times: pl.Series, last: datetime) -> dict:
+    days = times.filter(times >= last.replace(hour=0, minute=0, second=0) - DAYS_KEPT).dt.date()
+    return dict(sorted(days.value_counts().rows()))
+
+
+def ubiquitous_items(events: CleanEvents, items: pl.DataFrame) -> list[UbiquitousItem]:
+    """Without order ids, what one customer bought at one moment is an order."""
+    moment = pl.when(pl.col(ORDER_ID).is_null()).then(TIMESTAMP)
+    order = pl.struct(USER_ID, ORDER_ID, moment).hash()
+    lines = events.sample.filter(pl.col(QUANTITY) > 0).select(ITEM_ID, order=order).unique()
+    orders = lines["order"].n_unique()
+    shares = lines.group_by(ITEM_ID).agg(share_of_orders=pl.len() / max(orders, 1))
+    share = pl.col("share_of_orders")
+    is_everywhere = (share >= UBIQUITOUS_SHARE) & (share > TIMES_THE_USUAL_ITEM * share.median())
+    flagged = (
+        shares.cast({ITEM_ID: pl.String})
+        .join(items.select(ITEM_ID, TITLE), on=ITEM_ID)
+        .filter(
+            (is_everywhere & (orders >= LEAST_ORDERS))
+            | pl.coalesce(TITLE, ITEM_ID).str.contains(CHARGE)
+        )
+        .sort(-share, ITEM_ID)
+    )
+    return [UbiquitousItem(**row) for row in flagged.head(20).iter_rows(named=True)]
