@@ -28,7 +28,7 @@ from penchant.bayesnet.network import Network
 from penchant.bayesnet.records import MISSING
 from penchant.errors import InputError
 
-NEAR_CERTAIN = 0.9
+RIGID_SWING = 0.85
 MOST_BLOCK_STATES = 1 << 16
 # Each chain is summarised in this many batches, whose spread gives R-hat and the error.
 BATCHES = 4
@@ -71,36 +71,41 @@ def gibbs(
     for pattern, (observed, rows) in enumerate(records.patterns()):
         nodes = network.graph.with_ancestors([*targets, *observed])
         free = [node for node in nodes if node not in observed or node in targets]
-        plan = plan_elimination(network, nodes, _blocks(network, nodes, free), targets)
+        blocks = _blocks(network, nodes, free, targets)
+        plan = plan_elimination(network, nodes, blocks, targets)
         own, spans = records.take(rows), compute.spans(len(rows), ROWS_PER_SHARD)
-        # With one variable to draw, every sweep finds the same conditional probability.
-        length = math.ceil(sweeps / BATCHES) if len(free) > 1 else 1
+        # A lone block gives its last variable the same probabilities in every sweep.
+        length = 1 if len(blocks) == len(targets) == 1 else math.ceil(sweeps / BATCHES)
         codes = own.matrix(network.nodes)
         shards = [
             _Chain(codes[span], (seed, pattern, span.start, chain))
             for span in spans
             for chain in range(chains)
         ]
-        blocks = compute.map(_run, shards, plan, network.flat, watched, length)
+        runs = compute.map(_run, shards, plan, network.flat, watched, length)
         for chain in range(chains):
-            moments[rows, chain] = np.concatenate(blocks[chain::chains])
+            moments[rows, chain] = np.concatenate(runs[chain::chains])
         found = ~np.isnan(moments[rows, :, :, 0, 0]).all(axis=(1, 2))
         refuse_impossible(own, found & is_consistent(network, own, observed))
     parts = np.split(moments, np.cumsum([count for _, count in slots]), axis=-1)
     return {name: _summarise(part, group) for name, part in zip(targets, parts, strict=False)}
 
 
-def _blocks(network: Network, nodes: list[str], free: list[str]) -> list[set[str]]:
+def _blocks(
+    network: Network, nodes: list[str], free: list[str], targets: Sequence[str]
+) -> list[set[str]]:
     """Sets of variables to draw together. They may overlap.
 
     One variable at a time cannot leave a near-deterministic family's current states, so each such
-    family is in a block, with as many of the adjoining ones as fit.
+    family is in a block, with as many of the adjoining ones as fit. A single target is drawn last,
+    with its parents, which takes their noise out of its estimate.
     """
     rigid = [node for node in nodes if _is_rigid(network.tables[node])]
     rigid.sort(key=lambda node: network.tables[node].min())
     families = [set(network.graph.family(node)).intersection(free) for node in rigid]
+    own = set(network.graph.family(targets[0])).intersection(free) if len(targets) == 1 else set()
     blocks: list[set[str]] = []
-    for block in [*families, *({node} for node in free)]:
+    for block in [own, *families, *({node} for node in free)]:
         if not block or any(block <= other for other in blocks):
             continue
         while wider := [
@@ -112,11 +117,13 @@ def _blocks(network: Network, nodes: list[str], free: list[str]) -> list[set[str
         ]:
             block = min(wider, key=len)
         blocks.append(block)
-    return blocks
+    return blocks[::-1]
 
 
 def _is_rigid(table: np.ndarray) -> bool:
-    return table.ndim > 1 and (table.min() == 0 or table.max() >= NEAR_CERTAIN)
+    """Whether the parents can rule a state out, or make one all but certain or unlikely."""
+    rows = table.reshape(-1, table.shape[-1])
+    return len(rows) > 1 and (rows.min() == 0 or np.ptp(rows, axis=0).max() >= RIGID_SWING)
 
 
 class _Chain(NamedTuple):

@@ -41,6 +41,12 @@ class Categories:
         rows = np.repeat(np.arange(len(items), dtype=np.int32), np.diff(own.indptr))
         return Expansion(rows, own.indices + UNKNOWN, own.data)
 
+    def means(self, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Each category's weighted mean of its items' vectors."""
+        weighted = (self.membership * weights[:, None]).T
+        totals = weighted.sum(axis=1).clip(1e-9)[:, None]
+        return np.array(weighted @ vectors / totals, np.float32, order="C")
+
     @cached_property
     def _padded(self) -> scipy.sparse.csr_array:
         """With a first column for no category, and a last row for an unknown item."""
@@ -59,13 +65,9 @@ class Catalogue:
     categories: Categories
     codes: dict[str, np.ndarray]
     """The state of each item attribute, with a last row for an unknown item."""
-    popularity: np.ndarray
-    """How many ratings each item has, which is its weight in a category's mean."""
     item_vectors: np.ndarray | None
     """With ratings: what gives the imputed rating, with a last row for an unknown item."""
     category_vectors: np.ndarray
-    all_items: np.ndarray | None
-    """Without ratings: what gives a user's predicted purchases in all."""
     typical_user: np.ndarray
     shares: np.ndarray
     """Each category's share of the average user's purchases."""
@@ -77,16 +79,15 @@ class Catalogue:
         columns = {f"is {name}": codes[:-1] for name, codes in self.codes.items()}
         if self.item_vectors is not None:
             columns["vector"] = self.item_vectors[:-1]
-        items = pl.DataFrame({ITEM_ID: self.items.ids, "popularity": self.popularity, **columns})
+        items = pl.DataFrame({ITEM_ID: self.items.ids, **columns})
         write_table(items.hstack(to_lists(weights=membership)), folder / "items.parquet")
         categories = {CATEGORY: self.categories.names, "share": self.shares}
         write_table(
             pl.DataFrame(categories | {"vector": self.category_vectors}),
             folder / "categories.parquet",
         )
-        vectors = {"typical_user": self.typical_user, "all_items": self.all_items}
-        listed = {name: each.tolist() for name, each in vectors.items() if each is not None}
-        write_json(listed | {"shrinkage": self.shrinkage}, folder / "catalogue.json")
+        rest = {"typical_user": self.typical_user.tolist(), "shrinkage": self.shrinkage}
+        write_json(rest, folder / "catalogue.json")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -99,20 +100,12 @@ class Catalogue:
             IdMap(items[ITEM_ID]),
             Categories(categories[CATEGORY].to_list(), membership),
             stored_codes(items),
-            items["popularity"].to_numpy(),
             with_mean_row(items["vector"].to_numpy()) if "vector" in items else None,
             categories["vector"].to_numpy(writable=True),
-            np.array(rest["all_items"], np.float32) if "all_items" in rest else None,
             np.array(rest["typical_user"], np.float32),
             categories["share"].to_numpy(),
             rest["shrinkage"],
         )
-
-
-def mean_weights(categories: Categories, popularity: np.ndarray) -> scipy.sparse.csr_array:
-    """Items × categories, where each column gives a mean over the items that people rate."""
-    weights = categories.membership * (popularity[:, None] + 0.1)
-    return (weights / weights.sum(axis=0).clip(1e-9)).tocsr()
 
 
 def with_mean_row(vectors: np.ndarray) -> np.ndarray:

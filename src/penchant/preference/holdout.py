@@ -13,8 +13,8 @@ from penchant.dataset.pairs import PURCHASES
 from penchant.preference.calibration import Calibration, Weights
 from penchant.preference.model import PreferenceModel
 from penchant.preference.observations import TELLING_PURCHASES, sample
-from penchant.preference.profiles import category_counts
-from penchant.preference.variables import IMPUTED, SHARE
+from penchant.preference.profiles import category_counts, dots
+from penchant.preference.variables import SHARE
 
 MOST_OUTCOMES = 300_000
 
@@ -40,7 +40,7 @@ def forecasts(model: PreferenceModel, holdout: Holdout) -> Forecasts:
     users, items, liked = _ratings(holdout)
     pair = Forecast(liked, model.like_probability(users, items), users)
     users, categories, happened = _category_outcomes(model, holdout)
-    baseline = model.profiles.evidence(users, categories)[IMPUTED if model.has_ratings else SHARE]
+    baseline = _baseline(model, users, categories)
     return Forecasts(
         pair, Forecast(happened, model.probability(users, categories), users), baseline
     )
@@ -56,6 +56,16 @@ def calibrate(model: PreferenceModel, validation: Holdout) -> Calibration:
     if len(users):
         weights["table"] = Weights.fit(model.table_odds(users, categories), happened)
     return Calibration(**weights)
+
+
+def _baseline(model: PreferenceModel, users: np.ndarray, categories: np.ndarray) -> np.ndarray:
+    items = model.profiles.catalogue.item_vectors
+    if items is None:
+        return model.profiles.evidence(users, categories)[SHARE]
+    whole = np.diff(model.categories.membership.indptr)  # an item counts once in each category
+    return dots(
+        model.profiles.vectors, users, model.categories.means(items[:-1], whole), categories
+    )
 
 
 def _ratings(holdout: Holdout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -82,7 +92,7 @@ def _leanings(
     pairs = holdout.pairs.filter(pl.col(USER) != UNKNOWN, pl.col(ITEM) != UNKNOWN)
     entries = pairs[PURCHASES].to_numpy().clip(1), (pairs[USER].to_numpy(), pairs[ITEM].to_numpy())
     purchases = scipy.sparse.csr_array(entries, (len(model.users), len(catalogue.items)))
-    counts = category_counts(purchases, model.categories.membership)
+    counts = category_counts(purchases, model.categories)
     totals = counts.sum(axis=1)
     users = np.flatnonzero((totals > 0) & (model.profiles.totals[:-1] > 0))
     if not len(users):

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
+from penchant.compute import serial_blas
 from penchant.dataset import Dataset
 from penchant.dataset.ids import UNKNOWN
 from penchant.errors import InputError
@@ -18,11 +19,10 @@ from penchant.preference import observations
 from penchant.preference.catalogue import (
     Catalogue,
     Categories,
-    mean_weights,
     with_mean_row,
     with_unknown,
 )
-from penchant.preference.profiles import Profiles, rating_vectors, share_vectors
+from penchant.preference.profiles import Profiles, basket_vectors, category_counts, rating_vectors
 from penchant.preference.training import Training
 from penchant.preference.variables import Variable
 from penchant.schemas.columns import CATEGORY
@@ -78,7 +78,7 @@ def impute(
     else:
         assert als
         profiles = _purchase_profiles(dataset, categories, als, seed)
-        seen = observations.of_purchases(dataset, profiles, settings, seed)
+        seen = observations.of_purchases(dataset, profiles, als, settings, seed)
     training = Training.of(dataset, categories, seen, settings, seed)
     profiles.codes.update(_codes(training.layout.users, dataset.user_table))
     profiles.catalogue.codes.update(_codes(training.layout.items, dataset.item_table))
@@ -113,10 +113,8 @@ def _rating_profiles(
         dataset.items,
         categories,
         {},
-        popularity,
         with_mean_row(items.astype(np.float32)),
-        np.array(mean_weights(categories, popularity).T @ items, np.float32, order="C"),
-        None,
+        categories.means(items, popularity + 0.1),
         users.mean(axis=0, dtype=np.float64).astype(np.float32),
         *_shares(dataset, categories, seed),
     )
@@ -126,23 +124,24 @@ def _rating_profiles(
 def _purchase_profiles(
     dataset: Dataset, categories: Categories, als: ImplicitALS, seed: int
 ) -> Profiles:
-    totals = categories.membership.T @ als.item_factors
-    all_items = totals.sum(axis=0)
-    users = share_vectors(als.user_factors, all_items)
+    """A basket's vector times the inverse Gramian is ALS's solve for it, at even confidence."""
+    users, items = basket_vectors(dataset.purchases, als), als.item_factors.astype(np.float64)
+    typical = users.sum(axis=0, dtype=np.float64) / np.count_nonzero(
+        np.diff(dataset.purchases.indptr)
+    )
     shares, shrinkage = _shares(dataset, categories, seed)
-    typical = np.median(users[:: len(users) // USERS_FOR_SHARES + 1], axis=0)
-    typical = share_vectors(typical[None], all_items)[0]
-    # ALS may predict next to nothing for a niche, which is no base for a multiple.
-    everyone = np.maximum(np.einsum("cf,f->c", totals, typical), shares / 4)
+    with serial_blas():
+        inverse = np.linalg.pinv(items.T @ items, rcond=1e-6, hermitian=True)
+        predictors = categories.membership.T @ items @ inverse
+        # ALS may predict next to nothing for a niche, which is no base for a multiple.
+        everyone = np.maximum(predictors @ typical, shares / 4)
     catalogue = Catalogue(
         dataset.items,
         categories,
         {},
-        np.zeros(dataset.shape[1], np.int64),
         None,
-        np.array(totals / everyone[:, None], np.float32, order="C"),
-        all_items,
-        typical,
+        np.array(predictors / everyone[:, None], np.float32, order="C"),
+        typical.astype(np.float32),
         shares,
         shrinkage,
     )
@@ -156,7 +155,8 @@ def _shares(dataset: Dataset, categories: Categories, seed: int) -> tuple[np.nda
     """
     buyers = np.flatnonzero(np.diff(dataset.purchases.indptr))
     users = buyers[observations.sample(len(buyers), USERS_FOR_SHARES, seed)]
-    one, other = observations.halves(dataset.purchases[users], categories, seed)
+    halves = observations.halves(dataset.purchases[users], seed)
+    one, other = (category_counts(half, categories) for half in halves)
     both = one + other
     shares = (1 / both.sum(axis=1).clip(1e-9)) @ both + 1 / len(categories)
     shares = (shares / shares.sum()).astype(np.float32)

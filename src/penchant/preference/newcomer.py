@@ -15,7 +15,7 @@ from penchant.models.als import ImplicitALS
 from penchant.models.arguments import history
 from penchant.models.bmf import BiasedMF
 from penchant.preference.model import PreferenceModel
-from penchant.preference.profiles import Profiles, rating_vectors, share_vectors
+from penchant.preference.profiles import Profiles, basket_vectors, rating_vectors
 from penchant.preference.variables import Variable
 from penchant.schemas.columns import USER_ID
 
@@ -33,7 +33,7 @@ def for_newcomer(
 ) -> PreferenceModel:
     """The same model with this one user, at position 0.
 
-    `items` are distinct positions, and a NaN rating is none. Folding them in takes the BMF or,
+    `items` are positions, and a NaN rating is none. Folding them in takes the BMF or,
     without ratings, ALS. Attributes and values that the network does not know are passed over.
     """
     catalogue = model.profiles.catalogue
@@ -41,21 +41,21 @@ def for_newcomer(
     _, stars = history(items, ratings, catalogue.items, np.nan)
     known = bought != UNKNOWN
     bought, times, stars = bought[known], times[known], stars[known]
-    if not len(bought):
-        vectors = catalogue.typical_user[None]
-    elif model.has_ratings and bmf:
-        bias, factors = bmf.fold_in(bought, stars)
-        vectors = rating_vectors(np.array([bias]), factors[None])
-    elif catalogue.all_items is not None and als:
-        vectors = share_vectors(als.fold_in(bought, times)[None], catalogue.all_items)
-    else:
-        raise InputError(f"Folding in needs the {'bmf' if model.has_ratings else 'als'} model.")
 
     def row(values: np.ndarray) -> scipy.sparse.csr_array:
         kept = ~np.isnan(values)
         entries = values[kept], bought[kept], [0, kept.sum()]
         return scipy.sparse.csr_array(entries, (1, len(catalogue.items)))
 
+    if not len(bought):
+        vectors = catalogue.typical_user[None]
+    elif model.has_ratings and bmf:
+        bias, factors = bmf.fold_in(bought, stars)
+        vectors = rating_vectors(np.array([bias]), factors[None])
+    elif als and not model.has_ratings:
+        vectors = basket_vectors(row(times), als)
+    else:
+        raise InputError(f"Folding in needs the {'bmf' if model.has_ratings else 'als'} model.")
     codes = {each.name: _code(each, attributes or {}) for each in model.layout.users}
     users = IdMap(pl.Series(USER_ID, [user_id], pl.String))
     profiles = Profiles.of(catalogue, users, codes, vectors, row(times), row(stars))

@@ -9,9 +9,10 @@ import scipy.sparse
 from penchant.bayesnet import MISSING
 from penchant.compute import random_stream
 from penchant.dataset import ITEM, USER, Attribute, Dataset
+from penchant.models.als import ImplicitALS
 from penchant.models.bmf import BiasedMF
 from penchant.preference.catalogue import Categories
-from penchant.preference.profiles import Profiles, category_counts
+from penchant.preference.profiles import Profiles, basket_vectors, category_counts
 from penchant.preference.training import Observations
 from penchant.preference.variables import IMPUTED, OTHER_SHARE, Variable, ranges
 from penchant.schemas.columns import RATING, SENTIMENT
@@ -64,15 +65,16 @@ def of_ratings(
 
 
 def of_purchases(
-    dataset: Dataset, profiles: Profiles, settings: NetworkSettings, seed: int
+    dataset: Dataset, profiles: Profiles, als: ImplicitALS, settings: NetworkSettings, seed: int
 ) -> Observations:
     """The evidence comes from one half of a user's history, and the outcome from the other."""
     catalogue = profiles.catalogue
     width = min(len(catalogue.categories), settings.most_categories)
     buyers = np.flatnonzero(np.diff(dataset.purchases.indptr))
     users = buyers[sample(len(buyers), max(settings.most_events // width, 1), seed)]
-    one, other = halves(dataset.purchases[users], catalogue.categories, seed)
-    half = replace(profiles, vectors=profiles.vectors[users], counts=one)
+    first, second = halves(dataset.purchases[users], seed)
+    one, other = (category_counts(each, catalogue.categories) for each in (first, second))
+    half = replace(profiles, vectors=basket_vectors(first, als), counts=one)
     rows, categories = half.pairs(np.arange(len(users)), width)
     totals = other.sum(axis=1)[rows]
     outcome = Variable.plain(ranges(OTHER_SHARE, SHARE_EDGES))
@@ -88,15 +90,12 @@ def of_purchases(
 
 
 def halves(
-    purchases: scipy.sparse.csr_array, categories: Categories, seed: int
+    purchases: scipy.sparse.csr_array, seed: int
 ) -> tuple[scipy.sparse.csr_array, scipy.sparse.csr_array]:
-    """Users × categories counts of two disjoint, random parts of each user's items."""
-    one, other = purchases.copy(), purchases.copy()
+    """Two disjoint, random parts of each user's items."""
+    one = purchases.copy()
     one.data *= random_stream(seed, "halves").random(one.nnz) < 0.5
-    other.data -= one.data
-    return category_counts(one, categories.membership), category_counts(
-        other, categories.membership
-    )
+    return one, purchases - one
 
 
 def sample(count: int, most: int, seed: int) -> np.ndarray:

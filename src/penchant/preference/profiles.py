@@ -12,10 +12,14 @@ import scipy.sparse
 from penchant.compute import kernel
 from penchant.dataset import IdMap
 from penchant.lake.files import read_table, write_table
-from penchant.preference.catalogue import Catalogue, mean_weights, stored_codes, with_unknown
+from penchant.models.als import ImplicitALS
+from penchant.preference.catalogue import Catalogue, Categories, stored_codes, with_unknown
 from penchant.preference.ragged import from_lists, to_lists
 from penchant.preference.variables import IMPUTED, PREDICTED_SHARE, SHARE
 from penchant.schemas.columns import USER_ID
+
+# In a category's mean rating, the model's guess counts as much as this many ratings given.
+GUESS_WEIGHT = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +32,10 @@ class Profiles:
     vectors: np.ndarray
     counts: scipy.sparse.csr_array
     """Users × categories: purchases."""
+    offsets: np.ndarray
+    """How far the user's ratings lie above the model's means: people choose what they rate."""
     corrections: scipy.sparse.csr_array
-    """Users × categories: how far the ratings that were given move the mean imputed one."""
+    """Users × categories: how much further their ratings in the category move its mean."""
 
     @classmethod
     def of(
@@ -42,16 +48,12 @@ class Profiles:
         ratings: scipy.sparse.csr_array,
     ) -> Self:
         vectors = np.vstack([vectors, catalogue.typical_user], dtype=np.float32)
-        counts = _with_empty_row(category_counts(purchases, catalogue.categories.membership))
-        corrections = counts * np.float32(0)
-        if catalogue.item_vectors is not None and counts.nnz:
-            surprises = ratings.astype(np.float32)
-            surprises.data -= dots(vectors, _rows(ratings), catalogue.item_vectors, ratings.indices)
-            moved = surprises @ mean_weights(catalogue.categories, catalogue.popularity)
-            moved.sort_indices()
-            corrections.data[:] = _entries(moved, _rows(counts), counts.indices)
+        counts = _with_empty_row(category_counts(purchases, catalogue.categories))
+        offsets, corrections = np.zeros(len(vectors), np.float32), counts * np.float32(0)
+        if catalogue.item_vectors is not None:
+            offsets, corrections.data = _surprises(catalogue, vectors, ratings, counts)
         codes = {name: with_unknown(column) for name, column in codes.items()}
-        return cls(catalogue, users, codes, vectors, counts, corrections)
+        return cls(catalogue, users, codes, vectors, counts, offsets, corrections)
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -67,7 +69,8 @@ class Profiles:
         catalogue = self.catalogue
         predicted = dots(self.vectors, users, catalogue.category_vectors, categories)
         if catalogue.item_vectors is not None:
-            return {IMPUTED: predicted + _entries(self.corrections, users, categories)}
+            moved = self.offsets[users] + _entries(self.corrections, users, categories)
+            return {IMPUTED: predicted + moved}
         trust = self.totals[users] / (self.totals[users] + catalogue.shrinkage)
         return {
             SHARE: self.interest(users, categories) / catalogue.shares[categories],
@@ -97,7 +100,8 @@ class Profiles:
     def save(self, folder: Path) -> None:
         self.catalogue.save(folder)
         codes = {f"is {name}": column[:-1] for name, column in self.codes.items()}
-        table = pl.DataFrame({USER_ID: self.users.ids, "vector": self.vectors[:-1], **codes})
+        arrays = {"vector": self.vectors[:-1], "offset": self.offsets[:-1]}
+        table = pl.DataFrame({USER_ID: self.users.ids, **arrays, **codes})
         lists = to_lists(counts=self.counts, corrections=self.corrections).head(table.height)
         write_table(table.hstack(lists), folder / "users.parquet")
 
@@ -111,27 +115,54 @@ class Profiles:
             stored_codes(table),
             np.vstack([vectors, catalogue.typical_user]),
             _with_empty_row(from_lists(table, "counts", len(catalogue.categories))),
+            np.append(table["offset"].to_numpy(), np.float32(0)),
             _with_empty_row(from_lists(table, "corrections", len(catalogue.categories))),
         )
 
 
+def _surprises(
+    catalogue: Catalogue,
+    vectors: np.ndarray,
+    ratings: scipy.sparse.csr_array,
+    counts: scipy.sparse.csr_array,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The shrunken mean gap between ratings and guesses: for each user, then for each count."""
+    users, categories = _rows(counts), counts.indices
+    rated = scipy.sparse.csr_array(
+        (np.ones_like(ratings.data), ratings.indices, ratings.indptr), ratings.shape
+    )
+    given, total = (
+        _entries((each @ catalogue.categories.membership).sorted_indices(), users, categories)
+        for each in (rated, ratings)
+    )
+    gaps = total - given * dots(vectors, users, catalogue.category_vectors, categories)
+    offsets = np.bincount(users, gaps, len(vectors)) / (
+        np.bincount(users, given, len(vectors)) + GUESS_WEIGHT
+    )
+    corrections = (gaps - given * offsets[users]) / (given + GUESS_WEIGHT)
+    return offsets.astype(np.float32), corrections.astype(np.float32)
+
+
+def damped(purchases: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+    """Re-orders count less and less, so that no one item dominates."""
+    counts = np.log2(1 + purchases.data.clip(0), dtype=np.float32)
+    return scipy.sparse.csr_array((counts, purchases.indices, purchases.indptr), purchases.shape)
+
+
 def category_counts(
-    purchases: scipy.sparse.csr_array, membership: scipy.sparse.csr_array
+    purchases: scipy.sparse.csr_array, categories: Categories
 ) -> scipy.sparse.csr_array:
-    """Users × categories. Re-orders count less and less, so that no one item dominates."""
-    damped = purchases.astype(np.float32)
-    damped.data = np.log2(1 + damped.data.clip(0))
-    return (damped @ membership).sorted_indices()
+    return (damped(purchases) @ categories.membership).sorted_indices()
 
 
 def rating_vectors(biases: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones_like(biases), biases, factors]).astype(np.float32, copy=False)
 
 
-def share_vectors(factors: np.ndarray, all_items: np.ndarray) -> np.ndarray:
-    """ALS factors, scaled so that each user's predicted purchases add up to one."""
-    totals = np.einsum("uf,f->u", factors, all_items)[:, None]
-    return np.divide(factors, totals, out=np.zeros_like(factors), where=totals > 1e-12)
+def basket_vectors(purchases: scipy.sparse.csr_array, als: ImplicitALS) -> np.ndarray:
+    """The mean ALS factors of what each user bought, which a part of a history has too."""
+    counts = damped(purchases)
+    return counts @ als.item_factors / counts.sum(axis=1).clip(1e-9)[:, None]
 
 
 def dots(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarray) -> np.ndarray:
