@@ -1,0 +1,102 @@
+"""The weights of tonight's rankings, learned on validation and kept as plain data."""
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ConfigDict
+
+from penchant import compute
+from penchant.dataset import ITEM, USER, Holdout, IdMap
+from penchant.dataset.ids import UNKNOWN
+from penchant.schemas.columns import USER_ID
+from penchant.schemas.lists import ListSettings
+from penchant.serving.bundle import Models
+from penchant.serving.candidates import Candidates
+from penchant.serving.catalogue import Catalogue
+from penchant.serving.pairs import Pairs
+from penchant.serving.rules import Rules
+from penchant.serving.shoppers import Shoppers
+from penchant.serving.signals import repeat_signals, signals_of
+from penchant.serving.weights import CUTOFF, Examples, Ranking, Signals, learn_ranking, part_of
+
+MOST_USERS = 4000
+USERS_PER_SHARD = 500
+PARTS_WITHOUT_HISTORY = ("popularity", "trend", "preference")
+
+
+class Blend(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    new_items: Ranking = Ranking(
+        weights={
+            "als": 1,
+            "neighbours": 0.2,
+            "bought next": 0.3,
+            "rating": 1,
+            "trend: 14 days": 0.5,
+        }
+    )
+    buy_again: Ranking = Ranking(
+        weights={"frequency": 1, "recency: last bought": 0.5, "trend: 14 days": 0.5, "als": 0.1}
+    )
+    no_history: Ranking = Ranking(weights={"popularity": 1, "trend: 14 days": 1, "preference": 1})
+    """For users who are unknown, or known only by their attributes."""
+
+
+def fit_blend(
+    models: Models, validation: Holdout, settings: ListSettings | None = None, seed: int = 0
+) -> Blend:
+    """Learn the rankings from models that have not seen the validation events."""
+    catalogue, default = Catalogue(models), Blend()
+    rules = Rules.of(models.dataset, catalogue.sales, settings or ListSettings())
+    candidates = Candidates(catalogue, rules)
+    counts = np.append(np.diff(models.dataset.purchases.indptr), 0)
+    has_history = counts[validation.relevant[USER].to_numpy()] > 0
+    lessons = {
+        "new_items": (_new_items, validation.relevant.filter(has_history)),
+        "buy_again": (_own_items, validation.repeats),
+        "no_history": (_best_sellers, validation.relevant.filter(~has_history)),
+    }
+    rankings = {}
+    for name, (describe, bought) in lessons.items():
+        sample = Holdout(bought).sample(MOST_USERS, seed).pairs
+        if sample.is_empty():
+            continue
+        users = IdMap.of(sample[USER_ID])
+        spans = compute.spans(len(users), USERS_PER_SHARD)
+        blocks = compute.map(describe, [users.ids[span] for span in spans], candidates)
+        examples = _examples(blocks, users.find(sample[USER_ID]), sample[ITEM].to_numpy())
+        rankings[name] = learn_ranking(list(blocks[0][1]), examples, getattr(default, name), seed)
+    return Blend(**rankings)
+
+
+def _new_items(ids: pl.Series, candidates: Candidates) -> tuple[Pairs, Signals]:
+    shoppers = Shoppers.named(candidates.catalogue.models, ids)
+    pairs = candidates.for_list(shoppers, CUTOFF)
+    return pairs, signals_of(candidates.catalogue, shoppers, pairs)
+
+
+def _own_items(ids: pl.Series, candidates: Candidates) -> tuple[Pairs, Signals]:
+    shoppers = Shoppers.named(candidates.catalogue.models, ids)
+    keep = candidates.may_reorder(shoppers)
+    signals = repeat_signals(candidates.catalogue, shoppers)
+    return shoppers.history.where(keep), {name: values[keep] for name, values in signals.items()}
+
+
+def _best_sellers(ids: pl.Series, candidates: Candidates) -> tuple[Pairs, Signals]:
+    pairs, signals = _new_items(ids, candidates)
+    return pairs, {
+        name: signals[name] for name in signals if part_of(name) in PARTS_WITHOUT_HISTORY
+    }
+
+
+def _examples(blocks: list[tuple[Pairs, Signals]], rows: np.ndarray, items: np.ndarray) -> Examples:
+    """The blocks as one, where the user of row `rows[k]` went on to buy `items[k]`."""
+    pairs = Pairs.of(
+        np.concatenate([pairs.counts for pairs, _ in blocks]),
+        np.concatenate([pairs.items for pairs, _ in blocks]),
+    )
+    signals = np.hstack([list(signals.values()) for _, signals in blocks])
+    bought = (rows.astype(np.int64) << 32 | items)[items != UNKNOWN]
+    offered = pl.Series(pairs.keys)
+    hits = offered.is_in(pl.Series(bought).implode()).to_numpy().astype(np.float32)
+    return Examples(pairs, signals, hits, np.bincount(rows)).of_users(pairs.totals(hits) > 0)

@@ -1,0 +1,59 @@
+"""The fitted models that a ranking draws on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from penchant.dataset import Dataset
+from penchant.models.als import ImplicitALS
+from penchant.models.aspects import AspectModel
+from penchant.models.bmf import BiasedMF
+from penchant.models.neighbours import Neighbours
+
+
+@dataclass(frozen=True, eq=False)
+class Models:
+    """All fitted on `dataset`, so that they share its positions."""
+
+    dataset: Dataset
+    als: ImplicitALS
+    aspects: AspectModel
+    neighbours: Neighbours
+    bmf: BiasedMF | None = None
+    preferences: Any = None
+
+    @cached_property
+    def rating_vectors(self) -> np.ndarray:
+        """Each user's side of the predicted rating as one dot product, then an unknown user's."""
+        assert self.bmf
+        biases = self.bmf.mean + self.bmf.user_biases
+        rows = np.column_stack([biases, np.ones_like(biases), self.bmf.user_factors])
+        return np.vstack([rows, rows.mean(axis=0)]).astype(np.float32)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Models":
+        """From subfolders named after the fields."""
+        names = ("dataset", "als", "aspects", "neighbours", "bmf", "preferences")
+        return cls.from_folders(*(folder / name for name in names))
+
+    @classmethod
+    def from_folders(
+        cls,
+        dataset: Path,
+        als: Path,
+        aspects: Path,
+        neighbours: Path,
+        bmf: Path | None = None,
+        preferences: Path | None = None,
+    ) -> "Models":
+        """A folder that is missing or holds no table stands for a stage that was skipped."""
+        return cls(
+            Dataset.load(dataset),
+            ImplicitALS.load(als),
+            AspectModel.load(aspects),
+            Neighbours.load(neighbours),
+            BiasedMF.load(bmf) if bmf and any(bmf.glob("*.parquet")) else None,
+        )

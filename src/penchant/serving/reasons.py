@@ -1,0 +1,78 @@
+"""The few words beside each row of a list."""
+
+import numpy as np
+import polars as pl
+
+from penchant.dataset.ids import UNKNOWN
+from penchant.dataset.pairs import LAST_AT
+from penchant.serving.catalogue import Catalogue
+from penchant.serving.kernels import votes_for
+from penchant.serving.pairs import Pairs
+from penchant.serving.shoppers import Shoppers
+from penchant.serving.weights import Signals, part_of
+
+HISTORY, PREFERENCE, TREND, POPULARITY = range(4)
+KINDS = {"preference": PREFERENCE, "trend": TREND, "popularity": POPULARITY}
+
+
+def reasons(
+    catalogue: Catalogue, shoppers: Shoppers, lists: Pairs, contributions: Signals
+) -> pl.Series:
+    """Each row's reason tells of whatever adds most to its score."""
+    past_items = _past_items(catalogue, shoppers, lists)
+    strengths = np.zeros((4, len(lists.items)), np.float32)
+    for name, values in contributions.items():
+        strengths[KINDS.get(part_of(name), HISTORY)] += values
+    strengths[HISTORY, past_items == UNKNOWN] = -np.inf
+    strengths[[PREFERENCE, TREND]] = np.where(
+        strengths[[PREFERENCE, TREND]] > 0, strengths[[PREFERENCE, TREND]], -np.inf
+    )
+    facts = pl.DataFrame(
+        {
+            "kind": strengths.argmax(axis=0),
+            "title": catalogue.titles.gather(np.maximum(past_items, 0)),
+            "category": catalogue.main_categories.gather(lists.items),
+            "unsold": catalogue.sales.buyers[lists.items] == 0,
+        }
+    )
+    return facts.select(_WORDING).to_series()
+
+
+_WHERE = pl.coalesce(" in " + pl.col("category"), pl.lit(" in the shop"))
+_WORDING = (
+    pl.when(kind=HISTORY)
+    .then("because you bought " + pl.col("title"))
+    .when("unsold")
+    .then("new" + _WHERE)
+    .when(kind=PREFERENCE)
+    .then("popular" + _WHERE + " with people like you")
+    .when(kind=TREND)
+    .then("trending" + _WHERE)
+    .otherwise("popular" + _WHERE)
+)
+
+
+def _past_items(catalogue: Catalogue, shoppers: Shoppers, lists: Pairs) -> np.ndarray:
+    """The nearest item that the user bought and did not dislike, by neighbours or else by ALS."""
+    welcome = ~shoppers.disliked
+    history = shoppers.history.where(welcome)
+    weights = shoppers.weights["neighbours"][welcome]
+    _, items = votes_for(*lists, *history, weights, *catalogue.links["neighbours"])
+    if (missing := items == UNKNOWN).any():
+        purchases = history.matrix(shoppers.purchases[welcome], len(catalogue.titles))
+        als = catalogue.models.als
+        items[missing] = als.because(purchases, lists.rows[missing], lists.items[missing])
+    return items
+
+
+def repeat_reasons(shoppers: Shoppers, entries: np.ndarray) -> pl.Series:
+    """For these entries of the history."""
+    times = pl.Series("times", shoppers.purchases[entries].round().astype(np.int64))
+    often = pl.when(pl.col("times") > 1).then(pl.format("{} times", "times"))
+    words = pl.concat_str(
+        pl.lit("you bought this "),
+        often.otherwise(pl.lit("before")),
+        pl.col(LAST_AT).dt.strftime(", last on %Y-%m-%d"),
+        ignore_nulls=True,
+    )
+    return pl.DataFrame([times, shoppers.pairs[LAST_AT].gather(entries)]).select(words).to_series()

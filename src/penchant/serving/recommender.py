@@ -1,0 +1,183 @@
+"""Lists for any users, by one path for the nightly tables and for a single query."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from penchant.dataset.ids import UNKNOWN, as_ids
+from penchant.errors import InputError, UnknownNameError
+from penchant.schemas.lists import ListSettings
+from penchant.serving.blend import Blend
+from penchant.serving.blocks import Ids, distinct_ids, in_blocks
+from penchant.serving.bundle import Models
+from penchant.serving.candidates import Candidates
+from penchant.serving.catalogue import Catalogue
+from penchant.serving.explanation import explanation
+from penchant.serving.pairs import Pairs
+from penchant.serving.reasons import reasons, repeat_reasons
+from penchant.serving.rules import Rules
+from penchant.serving.shoppers import Shoppers
+from penchant.serving.signals import repeat_signals, signals_of
+from penchant.serving.similar import SimilarItems
+from penchant.serving.weights import Signals
+
+# Customers re-order if at least this share of them has bought some item twice.
+LEAST_SHARE_REORDERING = 0.05
+
+
+class Recommender:
+    def __init__(
+        self, models: Models, blend: Blend | None = None, settings: ListSettings | None = None
+    ) -> None:
+        self.models, self.blend = models, blend or Blend()
+        self.catalogue = Catalogue(models)
+        self._use(settings or ListSettings())
+
+    def _use(self, settings: ListSettings) -> None:
+        self.settings = settings
+        self.rules = Rules.of(self.models.dataset, self.catalogue.sales, settings)
+        self.candidates = Candidates(self.catalogue, self.rules)
+        self._similar = SimilarItems(self.candidates)
+
+    def under(self, settings: ListSettings) -> "Recommender":
+        """The same recommender under other rules, without preparing the models again."""
+        other = copy(self)
+        other._use(settings)
+        return other
+
+    @property
+    def eligible(self) -> pl.Series:
+        """The ids of the items that the rules let a list hold."""
+        return self.models.dataset.items.ids.filter(self.rules.eligible)
+
+    @cached_property
+    def customers_reorder(self) -> bool:
+        purchases = self.models.dataset.purchases
+        histories = Pairs.of_matrix(purchases)
+        repeats = histories.totals((purchases.data > 1).astype(np.int32))[histories.counts > 0]
+        return bool(np.mean(repeats > 0) >= LEAST_SHARE_REORDERING)
+
+    def recommend(self, user_ids: Ids = None, n: int | None = None) -> pl.DataFrame:
+        """user_id, item_id, rank, score, reason, and `fallback` for users with no history."""
+        return pl.concat(self.recommend_blocks(user_ids, n))
+
+    def recommend_blocks(
+        self, user_ids: Ids = None, n: int | None = None
+    ) -> Iterator[pl.DataFrame]:
+        return self._blocks(_recommend, distinct_ids(user_ids, self.models.dataset.users), n)
+
+    def recommend_from(self, events: Any, n: int | None = None) -> pl.DataFrame:
+        """Lists for the users of some new events, folded in with no retraining."""
+        return self._lists(Shoppers.folded_in(self.models, events), self._length(n))
+
+    def buy_again(self, user_ids: Ids = None, n: int | None = None) -> pl.DataFrame:
+        """user_id, item_id, rank, score, reason; no rows where customers don't re-order."""
+        return pl.concat(self.buy_again_blocks(user_ids, n))
+
+    def buy_again_blocks(
+        self, user_ids: Ids = None, n: int | None = None
+    ) -> Iterator[pl.DataFrame]:
+        ids = distinct_ids(user_ids, self.models.dataset.users)
+        return self._blocks(_buy_again, ids if self.customers_reorder else ids.clear(), n)
+
+    def similar(self, item_ids: Ids = None, n: int | None = None) -> pl.DataFrame:
+        """item_id, similar_item_id, rank, score, and `fallback` for items that are unknown."""
+        return pl.concat(
+            self._blocks(_similar, distinct_ids(item_ids, self.models.dataset.items), n)
+        )
+
+    def explain(self, user_id: object, item_id: object) -> pl.DataFrame:
+        """part, item_id, title, contribution: rows that sum to the item's score for the user."""
+        item = self._known_items([item_id])
+        shopper = Shoppers.named(self.models, as_ids([user_id]))
+        contributions = self._contributions(shopper, Pairs.grid(1, item))
+        return explanation(self.catalogue, shopper, int(item[0]), contributions)
+
+    def score_blocks(self, item_ids: Ids, user_ids: Ids = None) -> Iterator[pl.DataFrame]:
+        """user_id, item_id and score for every pair, whatever the rules and the history."""
+        items = self._known_items(item_ids)
+        ids = distinct_ids(user_ids, self.models.dataset.users)
+        return in_blocks(_scores, ids, len(items), self, items)
+
+    def _blocks(
+        self, work: Callable[..., pl.DataFrame], ids: pl.Series, n: int | None
+    ) -> Iterator[pl.DataFrame]:
+        n = self._length(n)
+        return in_blocks(work, ids, 5 * n, self, n)
+
+    def _length(self, n: int | None) -> int:
+        n = self.settings.length if n is None else n
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise InputError(f"The length of a list must be a whole number from 1, not {n!r}.")
+        return min(int(n), len(self.rules.eligible))
+
+    def _known_items(self, item_ids: Ids) -> np.ndarray:
+        known = self.models.dataset.items
+        ids = distinct_ids(item_ids, known)
+        items = known.find(ids)
+        if (items == UNKNOWN).any():
+            raise UnknownNameError.among("item", ids.filter(items == UNKNOWN)[0], known.ids)
+        return items
+
+    def _contributions(self, shoppers: Shoppers, pairs: Pairs) -> Signals:
+        signals = signals_of(self.catalogue, shoppers, pairs)
+        has_history = shoppers.history.counts > 0
+        if has_history.all():
+            return self.blend.new_items.contributions(signals)
+        if not has_history.any():
+            return self.blend.no_history.contributions(signals)
+        warm = self.blend.new_items.contributions(signals)
+        cold = self.blend.no_history.contributions(signals)
+        is_warm = pairs.spread(has_history)
+        return {
+            name: np.where(is_warm, warm.get(name, 0), cold.get(name, 0))
+            for name in signals
+            if name in warm or name in cold
+        }
+
+    def _lists(self, shoppers: Shoppers, n: int) -> pl.DataFrame:
+        pairs = self.candidates.for_list(shoppers, n)
+        scores = _total(self._contributions(shoppers, pairs), pairs)
+        chosen = self.rules.choose(pairs, scores, n, shoppers.history)
+        # Scored again, because a refilled list holds items that were no candidates.
+        contributions = self._contributions(shoppers, chosen)
+        scores = _total(contributions, chosen)
+        lists, order = chosen.best(scores, n)
+        return shoppers.table(
+            lists,
+            score=scores[order],
+            reason=reasons(self.catalogue, shoppers, chosen, contributions).gather(order),
+            fallback=lists.spread(shoppers.history.counts == 0),
+        )
+
+
+def _recommend(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame:
+    return recommender._lists(Shoppers.named(recommender.models, ids), n)
+
+
+def _buy_again(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame:
+    shoppers = Shoppers.named(recommender.models, ids)
+    signals, history = repeat_signals(recommender.catalogue, shoppers), shoppers.history
+    scores = _total(recommender.blend.buy_again.contributions(signals), history)
+    wanted = recommender.candidates.may_reorder(shoppers)
+    lists = recommender.rules.choose(history, np.where(wanted, scores, -np.inf), n)
+    entries = np.searchsorted(history.keys, lists.keys)
+    return shoppers.table(lists, score=scores[entries], reason=repeat_reasons(shoppers, entries))
+
+
+def _similar(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame:
+    return recommender._similar.table(ids, n)
+
+
+def _scores(ids: pl.Series, recommender: Recommender, items: np.ndarray) -> pl.DataFrame:
+    shoppers, pairs = Shoppers.named(recommender.models, ids), Pairs.grid(len(ids), items)
+    scores = _total(recommender._contributions(shoppers, pairs), pairs)
+    return shoppers.table(pairs, score=scores).drop("rank")
+
+
+def _total(contributions: Signals, pairs: Pairs) -> np.ndarray:
+    return sum(contributions.values(), np.zeros(len(pairs.items), np.float32))
