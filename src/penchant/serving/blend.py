@@ -16,30 +16,27 @@ from penchant.serving.pairs import Pairs
 from penchant.serving.rules import Rules
 from penchant.serving.shoppers import Shoppers
 from penchant.serving.signals import repeat_signals, signals_of
-from penchant.serving.weights import CUTOFF, Examples, Ranking, Signals, learn_ranking, part_of
+from penchant.serving.trend import SELLING_NOW
+from penchant.serving.weights import CUTOFF, Examples, Ranking, Signals, learn_ranking
 
 MOST_USERS = 4000
 USERS_PER_SHARD = 500
-PARTS_WITHOUT_HISTORY = ("popularity", "trend", "preference")
+
+# What is selling now, tilted by what the network says of a user's attributes.
+NO_HISTORY = Ranking(weights={"popularity": 1, f"trend: {SELLING_NOW} days": 1, "preference": 1})
 
 
 class Blend(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     new_items: Ranking = Ranking(
-        weights={
-            "als": 1,
-            "neighbours": 0.2,
-            "bought next": 0.3,
-            "rating": 1,
-            "trend: 14 days": 0.5,
-        }
+        weights={"als": 1, "recent taste": 0.2, "neighbours": 0.2, "bought next": 0.2, "rating": 1}
+        | {"popularity": -0.1, "trend: 3 days": 0.2, "trend: 14 days": 1.2, "trend: 60 days": -1}
     )
     buy_again: Ranking = Ranking(
-        weights={"frequency": 1, "recency: last bought": 0.5, "trend: 14 days": 0.5, "als": 0.1}
+        weights={"frequency": 0.6, "als": 0.4, "recency: last bought": 0.2}
+        | {"popularity": 0.1, "trend: 3 days": 0.3, "trend: 14 days": 0.8, "trend: 60 days": -0.7}
     )
-    no_history: Ranking = Ranking(weights={"popularity": 1, "trend: 14 days": 1, "preference": 1})
-    """For users who are unknown, or known only by their attributes."""
 
 
 def fit_blend(
@@ -54,7 +51,6 @@ def fit_blend(
     lessons = {
         "new_items": (_new_items, validation.relevant.filter(has_history)),
         "buy_again": (_own_items, validation.repeats),
-        "no_history": (_best_sellers, validation.relevant.filter(~has_history)),
     }
     rankings = {}
     for name, (describe, bought) in lessons.items():
@@ -80,13 +76,6 @@ def _own_items(ids: pl.Series, candidates: Candidates) -> tuple[Pairs, Signals]:
     keep = candidates.may_reorder(shoppers)
     signals = repeat_signals(candidates.catalogue, shoppers)
     return shoppers.history.where(keep), {name: values[keep] for name, values in signals.items()}
-
-
-def _best_sellers(ids: pl.Series, candidates: Candidates) -> tuple[Pairs, Signals]:
-    pairs, signals = _new_items(ids, candidates)
-    return pairs, {
-        name: signals[name] for name in signals if part_of(name) in PARTS_WITHOUT_HISTORY
-    }
 
 
 def _examples(blocks: list[tuple[Pairs, Signals]], rows: np.ndarray, items: np.ndarray) -> Examples:

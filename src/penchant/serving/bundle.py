@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from penchant.models.als import ImplicitALS
 from penchant.models.aspects import AspectModel
 from penchant.models.bmf import BiasedMF
 from penchant.models.neighbours import Neighbours
+from penchant.preference import PreferenceModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Models:
     aspects: AspectModel
     neighbours: Neighbours
     bmf: BiasedMF | None = None
-    preferences: Any = None
+    preferences: PreferenceModel | None = None
 
     @cached_property
     def rating_vectors(self) -> np.ndarray:
@@ -55,5 +55,12 @@ class Models:
             ImplicitALS.load(als),
             AspectModel.load(aspects),
             Neighbours.load(neighbours),
-            BiasedMF.load(bmf) if bmf and any(bmf.glob("*.parquet")) else None,
+            BiasedMF.load(bmf) if bmf and _holds_tables(bmf) else None,
+            PreferenceModel.load(preferences)
+            if preferences and _holds_tables(preferences)
+            else None,
         )
+
+
+def _holds_tables(folder: Path) -> bool:
+    return any(folder.glob("*.parquet"))

@@ -1,11 +1,12 @@
 """The few items worth scoring for each user: what each model would recommend by itself."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from penchant.dataset.ids import UNKNOWN
-from penchant.models.top import top_items
+from penchant.models.top import TopItems
 from penchant.serving.catalogue import Catalogue, Links
 from penchant.serving.kernels import merged, most_voted
 from penchant.serving.pairs import Pairs
@@ -42,8 +43,7 @@ class Candidates:
                 history, shoppers.weights[source], self.catalogue.links[source], n
             )
         owned = history.matrix(shoppers.purchases, len(eligible))
-        vectors = shoppers.vectors[source], self.catalogue.vectors[source]
-        return top_items(*vectors, n, owned, eligible)[0]
+        return self._searches[source].best(shoppers.vectors[source], n, owned)[0]
 
     def voted_for(self, history: Pairs, weights: np.ndarray, links: Links, n: int) -> np.ndarray:
         proposals = np.full((history.row_count, n), UNKNOWN, np.int32)
@@ -55,3 +55,8 @@ class Candidates:
         return Pairs.of(
             *merged(np.hstack(proposals), *history, rules.best_sellers, n, len(rules.eligible))
         )
+
+    @cached_property
+    def _searches(self) -> dict[str, TopItems]:
+        vectors = self.catalogue.vectors
+        return {name: TopItems(vectors[name], self.rules.eligible) for name in ("als", "aspects")}

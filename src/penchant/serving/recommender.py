@@ -11,7 +11,7 @@ import polars as pl
 from penchant.dataset.ids import UNKNOWN, as_ids
 from penchant.errors import InputError, UnknownNameError
 from penchant.schemas.lists import ListSettings
-from penchant.serving.blend import Blend
+from penchant.serving.blend import NO_HISTORY, Blend
 from penchant.serving.blocks import Ids, distinct_ids, in_blocks
 from penchant.serving.bundle import Models
 from penchant.serving.candidates import Candidates
@@ -70,9 +70,11 @@ class Recommender:
     ) -> Iterator[pl.DataFrame]:
         return self._blocks(_recommend, distinct_ids(user_ids, self.models.dataset.users), n)
 
-    def recommend_from(self, events: Any, n: int | None = None) -> pl.DataFrame:
-        """Lists for the users of some new events, folded in with no retraining."""
-        return self._lists(Shoppers.folded_in(self.models, events), self._length(n))
+    def recommend_from(
+        self, events: Any = None, n: int | None = None, users: Any = None
+    ) -> pl.DataFrame:
+        """Lists for the users of new events or of a table of attributes, with no retraining."""
+        return self._lists(Shoppers.folded_in(self.models, events, users), self._length(n))
 
     def buy_again(self, user_ids: Ids = None, n: int | None = None) -> pl.DataFrame:
         """user_id, item_id, rank, score, reason; no rows where customers don't re-order."""
@@ -129,9 +131,9 @@ class Recommender:
         if has_history.all():
             return self.blend.new_items.contributions(signals)
         if not has_history.any():
-            return self.blend.no_history.contributions(signals)
+            return NO_HISTORY.contributions(signals)
         warm = self.blend.new_items.contributions(signals)
-        cold = self.blend.no_history.contributions(signals)
+        cold = NO_HISTORY.contributions(signals)
         is_warm = pairs.spread(has_history)
         return {
             name: np.where(is_warm, warm.get(name, 0), cold.get(name, 0))

@@ -8,10 +8,20 @@ import numpy as np
 import polars as pl
 
 from penchant.dataset import ITEM, USER, Dataset, IdMap
-from penchant.dataset.frames import as_events
+from penchant.dataset.frames import as_catalogue, as_events
 from penchant.dataset.ids import UNKNOWN
 from penchant.dataset.pairs import FIRST_AT, LAST_AT, PURCHASES, net_pairs
-from penchant.schemas.columns import ITEM_ID, QUANTITY, RATING, TIMESTAMP, USER_ID, UTC_TIME
+from penchant.preference import PreferenceModel, for_newcomer
+from penchant.schemas.columns import (
+    EVENTS,
+    ITEM_ID,
+    QUANTITY,
+    RATING,
+    TIMESTAMP,
+    USER_ID,
+    USERS,
+    UTC_TIME,
+)
 from penchant.serving.bundle import Models
 from penchant.serving.pairs import Pairs
 
@@ -28,43 +38,56 @@ class Shoppers:
     vectors: dict[str, np.ndarray]
     """For each factor model, users × factors."""
 
+    profiles: list[tuple[PreferenceModel, np.ndarray]]
+    """For each run of these users, a model of their preferences and their positions in it."""
+
     @classmethod
     def named(cls, models: Models, ids: pl.Series) -> "Shoppers":
-        return cls.of(models, ids, models.dataset.users.find(ids))
-
-    @classmethod
-    def of(cls, models: Models, ids: pl.Series, users: np.ndarray) -> "Shoppers":
-        """Users by position. An `UNKNOWN` one has no history."""
+        """An id that the models don't know is a user with no history."""
+        users = models.dataset.users.find(ids)
         history, pairs = _stored_history(models.dataset, users)
-        vectors = {
-            "als": models.als.user_factors[users],
-            "aspects": models.aspects.user_factors[users],
-        }
-        if models.bmf:
-            vectors["rating"] = models.rating_vectors[users]
-        vectors["als"][users == UNKNOWN] = 0
-        vectors["aspects"][users == UNKNOWN] = models.aspects.shares
-        return cls(models, ids.alias(USER_ID), history, pairs, vectors)
+        profiles = [(models.preferences, users)] if models.preferences else []
+        return cls(models, ids, history, pairs, _stored_vectors(models, users), profiles)
 
     @classmethod
-    def folded_in(cls, models: Models, events: Any) -> "Shoppers":
-        """The users of these events, which come on top of any stored history of theirs."""
-        log = as_events(events)
-        users = IdMap.of(log[USER_ID])
-        pairs = _with_events(models.dataset, users, log)
+    def folded_in(cls, models: Models, events: Any, attributes: Any = None) -> "Shoppers":
+        """The users of some events and of a table of attributes, on top of what is stored."""
+        log = as_events(EVENTS.to_frame() if events is None else events)
+        table = as_catalogue(attributes, USERS)
+        users = IdMap.of(log[USER_ID], table[USER_ID])
+        stored = models.dataset.users.find(users.ids)
+        pairs = _with_events(models.dataset, users, stored, log)
         counts = np.bincount(pairs[USER].to_numpy(), minlength=len(users))
-        history = Pairs.of(counts, pairs[ITEM].to_numpy())
-        vectors = cls.of(models, users.ids, np.full(len(users), UNKNOWN)).vectors
-        shoppers = cls(models, users.ids, history, pairs, vectors)
-        for row in np.flatnonzero(counts):
-            own = slice(*history.indptr[row : row + 2])
-            items, ratings = history.items[own], shoppers.ratings[own]
-            vectors["als"][row] = models.als.fold_in(items, shoppers.purchases[own])
-            vectors["aspects"][row] = models.aspects.fold_in(items, ratings)
-            if models.bmf:
-                bias, factors = models.bmf.fold_in(items, ratings)
-                vectors["rating"][row] = [models.bmf.mean + bias, 1, *factors]
+        history, vectors = Pairs.of(counts, pairs[ITEM].to_numpy()), _stored_vectors(models, stored)
+        shoppers = cls(models, users.ids, history, pairs, vectors, [])
+        given = table.rows_by_key(USER_ID, named=True, unique=True)
+        for row, (user_id, user) in enumerate(zip(users.ids, stored.tolist(), strict=True)):
+            known = {} if user == UNKNOWN else models.dataset.user_table.row(user, named=True)
+            shoppers._fold_in(row, known | given.get(user_id, {}))
         return shoppers
+
+    def _fold_in(self, row: int, attributes: dict[str, Any]) -> None:
+        models, own = self.models, slice(*self.history.indptr[row : row + 2])
+        items, counts, ratings = self.history.items[own], self.purchases[own], self.ratings[own]
+        self.vectors["als"][row] = models.als.fold_in(items, counts)
+        self.vectors["aspects"][row] = models.aspects.fold_in(items, ratings)
+        if models.bmf:
+            bias, factors = models.bmf.fold_in(items, ratings)
+            self.vectors["rating"][row] = [models.bmf.mean + bias, 1, *factors]
+        if models.preferences:
+            facts = self.ids[row], attributes, items, counts, ratings
+            profile = for_newcomer(models.preferences, *facts, bmf=models.bmf, als=models.als)
+            self.profiles.append((profile, np.array([0 if len(items) or attributes else UNKNOWN])))
+
+    def lifts(self, pairs: Pairs) -> np.ndarray:
+        """The user's lift in the item's categories; 1 for a user of whom nothing is known."""
+        lifts, start = np.ones(len(pairs.items), np.float32), 0
+        for model, positions in self.profiles:
+            bounds = pairs.indptr[start : start + len(positions) + 1]
+            own, users = slice(bounds[0], bounds[-1]), np.repeat(positions, np.diff(bounds))
+            lifts[own] = np.where(users == UNKNOWN, 1, model.item_lift(users, pairs.items[own]))
+            start += len(positions)
+        return lifts
 
     def table(self, lists: Pairs, **columns: Any) -> pl.DataFrame:
         """A list for each of these users, as user_id, item_id, rank and the given columns."""
@@ -109,6 +132,13 @@ class Shoppers:
         return self.history.spread(self.history.indptr[1:]) - pl.Series(keys).rank().to_numpy()
 
 
+def _stored_vectors(models: Models, users: np.ndarray) -> dict[str, np.ndarray]:
+    vectors = {"als": models.als.user_factors[users], "aspects": models.aspects.user_factors[users]}
+    vectors["als"][users == UNKNOWN] = 0
+    vectors["aspects"][users == UNKNOWN] = models.aspects.shares
+    return vectors | ({"rating": models.rating_vectors[users]} if models.bmf else {})
+
+
 def _stored_history(dataset: Dataset, users: np.ndarray) -> tuple[Pairs, pl.DataFrame]:
     indptr, items = dataset.purchases.indptr, dataset.purchases.indices
     counts = np.where(users == UNKNOWN, 0, indptr[users + 1] - indptr[users])
@@ -116,7 +146,9 @@ def _stored_history(dataset: Dataset, users: np.ndarray) -> tuple[Pairs, pl.Data
     return Pairs.of(counts, items[entries]), dataset.pairs[entries]
 
 
-def _with_events(dataset: Dataset, users: IdMap, log: pl.DataFrame) -> pl.DataFrame:
+def _with_events(
+    dataset: Dataset, users: IdMap, positions: np.ndarray, log: pl.DataFrame
+) -> pl.DataFrame:
     """The users' pairs, by their rows. Items that the models have never seen tell nothing."""
     log = log.with_columns(
         pl.Series(USER, users.find(log[USER_ID])),
@@ -124,7 +156,7 @@ def _with_events(dataset: Dataset, users: IdMap, log: pl.DataFrame) -> pl.DataFr
         pl.col(TIMESTAMP).fill_null(pl.lit(dataset.now, UTC_TIME)),
     )
     new = net_pairs(log.filter(pl.col(ITEM) != UNKNOWN))
-    history, stored = _stored_history(dataset, dataset.users.find(users.ids))
+    history, stored = _stored_history(dataset, positions)
     if stored.is_empty():
         return new
     both = pl.concat(

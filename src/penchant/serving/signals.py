@@ -59,7 +59,7 @@ def recent_pulls(catalogue: Catalogue, item_factors: np.ndarray) -> np.ndarray:
 
 
 def _tastes(catalogue: Catalogue, shoppers: Shoppers, pairs: Pairs) -> Signals:
-    """The signals of the factor models."""
+    """The signals of the factor models and the network."""
     users, items = shoppers.vectors, catalogue.vectors
     chance = dots(*pairs, users["aspects"], items["aspects"])
     floor = 0.01 / len(items["aspects"])
@@ -75,6 +75,8 @@ def _tastes(catalogue: Catalogue, shoppers: Shoppers, pairs: Pairs) -> Signals:
         margin = dots(*pairs, users["rating"], items["rating"]) - scale.liked
         log_odds = np.clip(1 + margin * (8 / (scale.high - scale.low)), -30, 30)
         signals["rating"] = np.log(2 / (1 + np.exp(-log_odds)))
+    if shoppers.profiles:
+        signals["preference"] = np.log(0.95 * shoppers.lifts(pairs) + 0.05)
     return signals
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from penchant.dataset.ids import UNKNOWN
-from penchant.models.top import top_items
+from penchant.models.top import TopItems
 from penchant.schemas.columns import ITEM_ID
 from penchant.serving.candidates import Candidates
 from penchant.serving.kernels import dots, votes_for
@@ -36,7 +36,7 @@ class SimilarItems:
             return (together + dots(*pairs, directions, self._directions)) / 2
 
         excluded = own.matrix(weights, len(rules.eligible))
-        nearest, _ = top_items(directions, self._directions, n, excluded, self._searched)
+        nearest, _ = self._search.best(directions, n, excluded)
         proposals = [nearest, self.candidates.voted_for(own, weights, links, 2 * n)]
         pairs = self.candidates.with_best_sellers(proposals, own, n)
         chosen = rules.choose(pairs, similarity(pairs), n, own)
@@ -58,7 +58,7 @@ class SimilarItems:
         return factors / (np.linalg.norm(factors, axis=1, keepdims=True) + 1e-20)
 
     @cached_property
-    def _searched(self) -> np.ndarray:
+    def _search(self) -> TopItems:
         searched = np.zeros(len(self._directions), bool)
         searched[self.candidates.rules.best_sellers[:MOST_SEARCHED]] = True
-        return searched
+        return TopItems(self._directions, searched)
