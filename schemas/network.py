@@ -26,7 +26,7 @@ class NetworkSettings(Section):
     """No node gets parents that would take its table over this many cells."""
     most_events: int = Field(250_000, ge=100)
     """Fit the tables on a seeded sample of at most this many rated events, and as many unrated."""
-    sweeps: int = Field(100, ge=4, le=1_000_000)
+    sweeps: int = Field(200, ge=4, le=1_000_000)
     """Gibbs sweeps in each chain."""
     chains: int = Field(4, ge=1, le=64)
     """Gibbs chains for each distinct evidence."""

@@ -21,6 +21,7 @@ KEYWORDS = {
 
 def to_bif(network: Network) -> str:
     """BIF has no quoting, so names become identifiers, with the real text in a comment."""
+    network = _with_two_states_each(network)
     names = dict(zip(network.nodes, _identifiers(network.nodes, "[A-Za-z]"), strict=True))
     labels = {
         node: _identifiers(states, r"[A-Za-z]|\d{1,9}$") for node, states in network.states.items()
@@ -43,6 +44,19 @@ def to_bif(network: Network) -> str:
             lines.append(f"  {head} {', '.join(f'{value:.12f}' for value in row)};")
         lines.append("}")
     return "\n".join(lines) + "\n"
+
+
+def _with_two_states_each(network: Network) -> Network:
+    """Readers refuse a variable that has one state, so it gets another that never occurs."""
+    states = {
+        node: own if len(own) > 1 else [*own, f"not {own[0]}"]
+        for node, own in network.states.items()
+    }
+    padded = Network.uniform(network.graph, states)
+    for node, table in network.tables.items():
+        padded.tables[node][..., table.shape[-1] :] = 0
+        padded.tables[node][tuple(map(slice, table.shape))] = table
+    return padded.with_counts(padded.flat)
 
 
 def _identifiers(texts: Iterable[str], valid_start: str) -> list[str]:

@@ -38,7 +38,7 @@ def dependences(
     """How the node depends on each of the others. Each test uses the records that it can."""
     cells, shape = np.zeros(len(records), np.int32), []
     for name in [*given, node]:
-        shape.append(len(records.states[name]))
+        shape.append(len(records.states[name]) or 1)
         _extend(cells, records.codes[name], shape[-1])
     found = {}
     for other in others:

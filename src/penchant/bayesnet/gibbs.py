@@ -31,7 +31,7 @@ from penchant.errors import InputError
 RIGID_SWING = 0.85
 MOST_BLOCK_STATES = 1 << 16
 # Each chain is summarised in this many batches, whose spread gives R-hat and the error.
-BATCHES = 4
+BATCHES = 2
 # Chains start anywhere, and burn in on tables with these added, which lead them out of states
 # that are impossible.
 SOFTENING = (1e-1, 1e-2, 1e-3, 1e-5, 1e-9, 0.0)
@@ -145,7 +145,7 @@ def _run(
         return _sweep(plan, state, chain.evidence, work, watched, sweeps, seed)
 
     for softening in SOFTENING:
-        advance(softening, math.ceil(length / 10))
+        advance(softening, math.ceil(length / 20))
     return np.stack([advance(0.0, length) for _ in range(BATCHES)], axis=1)
 
 

@@ -13,9 +13,9 @@ from penchant.preference.stored import Stored
 from penchant.preference.training import Training
 from penchant.preference.variables import NO, PREFERENCE, YES, Layout
 
-# The outcome's table has a prior with this share of the records' weight, in which the outcome
+# The outcome's table has a prior of this many times the records' weight, in which the outcome
 # and the latent disagree this seldom. Without it the latent drifts to whatever else is similar.
-ANCHOR_WEIGHT = 2.0
+ANCHOR_WEIGHT = 10.0
 ANCHOR_DISAGREEMENT = 0.005
 # Each context starts with this many imagined records, at the overall rate of liking.
 CONTEXT_SMOOTHING = 20.0

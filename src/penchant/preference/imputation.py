@@ -1,6 +1,6 @@
 """From the data set and the fitted factor models to the network's records and users' profiles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -80,9 +80,9 @@ def impute(
         profiles = _purchase_profiles(dataset, categories, als, seed)
         seen = observations.of_purchases(dataset, profiles, als, settings, seed)
     training = Training.of(dataset, categories, seen, settings, seed)
-    profiles.codes.update(_codes(training.layout.users, dataset.user_table))
-    profiles.catalogue.codes.update(_codes(training.layout.items, dataset.item_table))
-    return Imputation(training, profiles)
+    catalogue = replace(profiles.catalogue, codes=_codes(training.layout.items, dataset.item_table))
+    codes = _codes(training.layout.users, dataset.user_table)
+    return Imputation(training, replace(profiles, catalogue=catalogue, codes=codes))
 
 
 def _codes(variables: list[Variable], table: pl.DataFrame) -> dict[str, np.ndarray]:

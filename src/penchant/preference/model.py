@@ -123,7 +123,10 @@ class PreferenceModel:
 
     def table_odds(self, users: np.ndarray, categories: np.ndarray) -> Odds:
         evidence = self.profiles.evidence(users, categories)
-        parts = {name: self._ratio(name, values) for name, values in evidence.items()}
+        # Where there are two responses they read the same purchases, so each counts half.
+        parts = {
+            name: self.log_ratio(name, each) / len(evidence) for name, each in evidence.items()
+        }
         return self._in_context(parts, users, categories, UNKNOWN)
 
     def pair_odds(self, users: np.ndarray, items: np.ndarray) -> Odds:
@@ -132,7 +135,7 @@ class PreferenceModel:
         assert vectors is not None
         own = self.categories.expand(items)
         base, parts = self._in_context({}, users[own.rows], own.categories, items[own.rows])
-        ratio = self._ratio(IMPUTED, dots(self.profiles.vectors, users, vectors, items))
+        ratio = self.log_ratio(IMPUTED, dots(self.profiles.vectors, users, vectors, items))
         return Odds(base, {CONTEXT: own.mean(parts[CONTEXT]), IMPUTED: ratio})
 
     def calibrated(self, calibration: Calibration) -> Self:
@@ -156,7 +159,7 @@ class PreferenceModel:
         parts = Fitted.load(folder), Layout.load(folder), Profiles.load(folder)
         return cls(*parts, Posterior.load(folder))
 
-    def _ratio(self, response: str, values: np.ndarray) -> np.ndarray:
+    def log_ratio(self, response: str, values: np.ndarray) -> np.ndarray:
         """A response's log-likelihood ratio, interpolated so that binning costs no ranking."""
         table, centres = self.network.tables[response], self.layout.variables[response].centres
         return np.interp(values, _extended(centres), _extended(np.log(table[YES] / table[NO])))
