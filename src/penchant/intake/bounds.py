@@ -1,12 +1,13 @@
 """What is plausible tonight: the rating scale, the span of time, and who is a customer."""
 
 import math
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import cast
 
 import numpy as np
 import polars as pl
 
+from penchant.dataset.split import MICROSECONDS_A_DAY
 from penchant.intake.errors import AmbiguityError, shown
 from penchant.schemas.columns import ITEM_ID, RATING, TIMESTAMP, USER_ID
 from penchant.schemas.rules import ROUNDED_ID, Bounds
@@ -17,9 +18,9 @@ from penchant.schemas.usual_names import GUESTS
 USUAL_TOPS = (5, 10, 20, 100)
 STRAY_SHARE = 0.02
 
-# How far beyond the middle four fifths of the events a real one may lie, at the least.
-LONG_BEFORE, LONG_AFTER = timedelta(days=15 * 365), timedelta(days=5 * 365)
-EPOCH_DAY_ENDS = datetime(1970, 1, 2, tzinfo=UTC)
+# How many days beyond the middle four fifths of the events a real one may lie, at the least.
+LONG_BEFORE, LONG_AFTER = 15 * 365, 5 * 365
+FIRST_DAY, LAST_DAY = -25_000, 84_000  # 1901 to 2199
 
 LEAST_GUEST_ROWS = 10
 GUEST_DOMINANCE = 5
@@ -54,7 +55,8 @@ def without_unrated(ratings: pl.Series, settings: RatingSettings) -> pl.Series:
             top = min(positive.max(), _top(positive))
             raise AmbiguityError(
                 f"{count / len(given):.0%} of the ratings are {marker}, and the rest run from "
-                f"{positive.min():g} to {top:g}. It may mean unrated, or be the lowest rating.",
+                f"{positive.min():g} to {top:g}. "
+                f"So {marker} may mean unrated, or be the lowest rating.",
                 "ratings.unrated",
                 {f"if {marker} means unrated": [marker], "if it is a rating": []},
             )
@@ -80,25 +82,33 @@ def _top(ratings: np.ndarray) -> float:
     return math.inf
 
 
-def _time_range(times: pl.Series, settings: ValidationSettings) -> tuple[datetime, datetime] | None:
-    earliest, latest = datetime(1900, 1, 2, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
-    times = times.filter(times.is_between(earliest, latest)) if times.has_nulls() else times
-    if (times > EPOCH_DAY_ENDS + LONG_BEFORE).any():  # then a time of zero means unknown
-        times = times.filter(times > EPOCH_DAY_ENDS)
-    moments = times.drop_nulls().to_physical().to_numpy()
-    moments = moments[moments < latest.timestamp() * 1e6]
-    if len(moments):
-        tenth = math.ceil((len(moments) - 1) / 10) if len(moments) > 2 else 0
-        ends = np.partition(moments, [tenth, -1 - tenth])[[tenth, -1 - tenth]]
-        low, high = pl.Series(ends).cast(times.dtype)
-        earliest = max(earliest, low - min(max(high - low, LONG_BEFORE), low - earliest))
-        latest = high + min(max(high - low, LONG_AFTER), latest - high)
-        if high < (soon := datetime.now(UTC) + timedelta(days=2)):
-            latest = min(latest, soon)
+def _time_range(times: pl.Series, settings: ValidationSettings) -> tuple[datetime, datetime]:
+    first, last = _plausible_days(times)
     return (
-        datetime.combine(settings.earliest, time.min, UTC) if settings.earliest else earliest,
-        datetime.combine(settings.latest, time.max, UTC) if settings.latest else latest,
+        datetime.combine(settings.earliest or _date(first), time.min, UTC),
+        datetime.combine(settings.latest or _date(last), time.max, UTC),
     )
+
+
+def _plausible_days(times: pl.Series) -> tuple[int, int]:
+    """In days since 1970."""
+    day = pl.col(TIMESTAMP).to_physical() // MICROSECONDS_A_DAY
+    days = times.to_frame().lazy().group_by(day=day).len().drop_nulls().sort("day").collect()
+    days = days.filter(pl.col("day").is_between(FIRST_DAY, LAST_DAY))
+    if (days["day"] > LONG_BEFORE).any():  # then a time of zero, in any zone, means unknown
+        days = days.remove(pl.col("day").abs() <= 1)
+    if days.is_empty():
+        return FIRST_DAY, LAST_DAY
+    counts = days["len"].to_numpy().cumsum()
+    tenth = math.ceil((counts[-1] - 1) / 10) if counts[-1] > 2 else 0
+    low, high = days["day"].gather(np.searchsorted(counts, [tenth + 1, counts[-1] - tenth]))
+    first, last = low - max(high - low, LONG_BEFORE), high + max(high - low, LONG_AFTER)
+    tomorrow = (datetime.now(UTC).date() - _date(0)).days + 1
+    return max(first, FIRST_DAY), min(last, tomorrow if high <= tomorrow else LAST_DAY)
+
+
+def _date(day: int) -> date:
+    return date(1970, 1, 1) + timedelta(days=day)
 
 
 def _refuse_unnamed_guests(user_ids: pl.Series, users: pl.Series) -> None:

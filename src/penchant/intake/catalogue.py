@@ -50,7 +50,7 @@ class Catalogue:
         self._keep_most_informative(own.to_series(), events)
         columns = [values.alias(name) for name, (values, _) in sorted(self.attributes.items())]
         table = own.with_columns(*columns, pl.lit(self.described.ledger is not None).alias(LISTED))
-        unlisted = events.ids(own.columns[0]).to_frame().join(own, on=own.columns[0], how="anti")
+        unlisted = events.ids[own.columns[0]].to_frame().join(own, on=own.columns[0], how="anti")
         table = pl.concat(
             [table, unlisted.with_columns(pl.lit(False).alias(LISTED))], how="diagonal"
         )

@@ -4,7 +4,9 @@ It has no polars input, and rows through pandas cost ten times what polars takes
 the suite judges one row of measures.
 """
 
+import importlib
 import os
+from types import ModuleType
 from typing import Literal
 
 from penchant.intake.errors import as_toml
@@ -28,9 +30,13 @@ def judge(findings: list[Finding], settings: ValidationSettings) -> list[Check]:
     return checks
 
 
-def _run_suite(findings: list[Finding], settings: ValidationSettings) -> list[bool]:
+def load_great_expectations() -> ModuleType:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    import great_expectations as gx
+    return importlib.import_module("great_expectations")
+
+
+def _run_suite(findings: list[Finding], settings: ValidationSettings) -> list[bool]:
+    gx = load_great_expectations()
     import pandas as pd
     from great_expectations.data_context.types import base
 

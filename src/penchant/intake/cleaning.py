@@ -78,7 +78,7 @@ def clean(inputs: list[InputFile], settings: Settings, lake: Lake, folder: Path)
         quality,
         ledgers,
         from_files,
-        {name: events.ids(key) for name, key in KEYS.items()},
+        {name: events.ids[key] for name, key in KEYS.items()},
         events.bounds.excluded,
     )
 

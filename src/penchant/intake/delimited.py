@@ -113,6 +113,7 @@ class _Parser:
                     invalid_row_handler=self._note,
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                pa.system_memory_pool(),  # Arrow's own keeps what it has freed
             )
             blocks: list[pa.RecordBatch] = []
             for block in reader:

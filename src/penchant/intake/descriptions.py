@@ -107,7 +107,7 @@ def sort_event_columns(events: CleanEvents) -> dict[str, str | None]:
 def from_events(events: CleanEvents, key: str, names: list[str]) -> Descriptions:
     """An attribute is as it was at the earliest sale, so the test period cannot leak into it."""
     raw = events.ledger.raw
-    cells, left_out = events.ids(key).to_frame(), {}
+    cells, left_out = events.ids[key].to_frame(), {}
     columns = [OTHER + name for name in names]
     if key == ITEM_ID:
         columns += [name for name in (TITLE, CATEGORY) if raw.has(name)]

@@ -9,10 +9,20 @@ from penchant.errors import InputError
 class AmbiguityError(InputError):
     """The data can be read in several ways, and a setting must say which."""
 
-    def __init__(self, finding: str, setting: str, choices: dict[str, Any]) -> None:
-        """`choices` gives the setting's value for each meaning, the likeliest first."""
-        super().__init__(finding, setting, choices)
+    def __init__(
+        self, finding: str, setting: str, choices: dict[str, Any], source: int = 0
+    ) -> None:
+        """`choices` gives the setting's value for each meaning, the likeliest first.
+
+        `source` is the position of the source that the setting belongs to.
+        """
+        super().__init__(finding, setting, choices, source)
         self.finding, self.setting, self.choices = finding, setting, choices
+        self.source = source
+
+    @property
+    def is_suggestion(self) -> bool:
+        return len(self.choices) == 1
 
     def __str__(self) -> str:
         table, _, key = self.setting.partition(".")

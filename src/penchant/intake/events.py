@@ -12,7 +12,7 @@ from penchant.errors import InputError
 from penchant.intake.bounds import find_bounds, without_unrated
 from penchant.intake.ledger import Ledger
 from penchant.intake.measures import read_measure
-from penchant.intake.ordering import canonical_rows
+from penchant.intake.ordering import canonical_rows, in_order
 from penchant.intake.tables import ROW, RawTable
 from penchant.schemas.columns import (
     EVENTS,
@@ -41,8 +41,12 @@ class CleanEvents:
     rows: RowSum
     bounds: Bounds
 
-    def ids(self, column: str) -> pl.Series:
-        return self.table[column].unique().sort().cast(pl.String)
+    @cached_property
+    def ids(self) -> dict[str, pl.Series]:
+        """The distinct users and items, in order."""
+        return {
+            name: self.table[name].unique().sort().cast(pl.String) for name in (USER_ID, ITEM_ID)
+        }
 
     @cached_property
     def sample(self) -> pl.DataFrame:
@@ -50,7 +54,8 @@ class CleanEvents:
         step = self.table.height // SAMPLED_EVENTS
         if step < 2:
             return self.table
-        return self.table.filter(pl.col(USER_ID).to_physical().rle_id() % step == 0)
+        users = self.ids[USER_ID].gather_every(step).cast(self.table[USER_ID].dtype)
+        return self.table.filter(pl.col(USER_ID).is_in(users.implode()))
 
 
 def clean_events(raw: RawTable, settings: Settings) -> CleanEvents:
@@ -61,7 +66,7 @@ def clean_events(raw: RawTable, settings: Settings) -> CleanEvents:
     order, merged = canonical_rows(events, ledger.passed, raw)
     del events
     # One column at a time, so that the log is never in memory twice.
-    table = pl.DataFrame([_reordered(columns.pop(name), order) for name in EVENTS])
+    table = pl.DataFrame([in_order(columns.pop(name), order) for name in EVENTS])
     return CleanEvents(
         table.with_columns(order.alias(ROW)), ledger, ledger.row_sum(len(order), merged), bounds
     )
@@ -127,11 +132,3 @@ def _review_files(raw: RawTable) -> list[bool]:
         has_orders and rated and QUANTITY not in layout if said is None else said
         for said, rated, layout in zip(stated, has_opinions, layouts, strict=True)
     ]
-
-
-def _reordered(column: pl.Series, order: pl.Series) -> pl.Series:
-    return (
-        column.head(len(order))
-        if column.null_count() == len(column)
-        else column.rechunk().gather(order)
-    )

@@ -1,13 +1,17 @@
 """Finding the files that a source names."""
 
 import glob
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from penchant.errors import InputError
+from penchant.intake.errors import AmbiguityError
 from penchant.schemas.limits import ALWAYS_UNPACKED_BYTES, MOST_UNPACKING_RATIO
 from penchant.schemas.quality import Table
+from penchant.schemas.settings import Settings
 from penchant.schemas.sources import Source
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -25,6 +29,8 @@ NOT_DATA = (".", "_", "~$")
 class SourceFile:
     table: Table
     source: Source
+    position: int
+    """Of its source among the table's."""
     path: Path
     name: str
     """What messages and the quarantine call it."""
@@ -49,6 +55,9 @@ class SourceFile:
     def refusal(self, problem: str, line: int | None = None) -> InputError:
         return InputError(f"{self.name}{f', line {line}' if line else ''}: {problem}")
 
+    def question(self, finding: str, key: str, choices: dict[str, Any]) -> AmbiguityError:
+        return AmbiguityError(finding, f"{self.table}.{key}", choices, self.position)
+
     def limit_unpacking(self, size: int) -> None:
         if size > max(ALWAYS_UNPACKED_BYTES, MOST_UNPACKING_RATIO * self.path.stat().st_size):
             raise self.refusal(
@@ -57,7 +66,24 @@ class SourceFile:
             )
 
 
-def find_files(table: Table, source: Source, data_folder: Path) -> list[SourceFile]:
+def sources_of(settings: Settings) -> dict[Table, Sequence[Source]]:
+    return {
+        "events": settings.events,
+        "items": [settings.items] if settings.items else [],
+        "users": [settings.users] if settings.users else [],
+    }
+
+
+def find_files(settings: Settings) -> list[SourceFile]:
+    return [
+        SourceFile(table, source, position, path, name)
+        for table, sources in sources_of(settings).items()
+        for position, source in enumerate(sources)
+        for name, path in _matches(table, source, settings.data_folder).items()
+    ]
+
+
+def _matches(table: Table, source: Source, data_folder: Path) -> dict[str, Path]:
     pattern = Path(source.path).expanduser()
     whole = data_folder / pattern
     if whole.exists():
@@ -71,7 +97,7 @@ def find_files(table: Table, source: Source, data_folder: Path) -> list[SourceFi
         raise InputError(f"The {table} folder {whole} has no {', '.join(FORMATS)} file.")
     if not paths:
         raise InputError(f"The {table} file {whole} does not exist.")
-    return [SourceFile(table, source, path, path.relative_to(base).as_posix()) for path in paths]
+    return {path.relative_to(base).as_posix(): path for path in paths}
 
 
 def _files_in(path: Path) -> list[Path]:

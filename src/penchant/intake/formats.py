@@ -11,7 +11,7 @@ import polars as pl
 
 from penchant.intake.cells import LINE, LIST_MARK, Cells, batch_height, numbered
 from penchant.intake.delimited import read_delimited
-from penchant.intake.errors import AmbiguityError, shown
+from penchant.intake.errors import shown
 from penchant.intake.files import SourceFile
 from penchant.intake.headers import MOST_TITLE_ROWS, find_header, is_header
 from penchant.intake.text import Text
@@ -132,9 +132,9 @@ def _read_workbook(file: SourceFile) -> Cells:
         if file.source.columns or any(is_header(file, row) for row in top)
     ]
     if len(fitting) > 1:
-        raise AmbiguityError(
+        raise file.question(
             f"Several sheets of {file.name} could hold the {file.table}.",
-            f"{file.table}.sheet",
+            "sheet",
             {f"to read {shown(name)}": name for name in fitting},
         )
     name = fitting[0] if fitting else max(tops, key=lambda each: sheets[each].height)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from penchant.intake.errors import AmbiguityError, shown
+from penchant.intake.errors import shown
 from penchant.intake.files import SourceFile
 from penchant.schemas.columns import CATEGORY, RATING, TIMESTAMP, TITLE
 from penchant.schemas.limits import MOST_COLUMNS
@@ -43,9 +43,9 @@ def find_header(file: SourceFile, rows: Sequence[Row]) -> tuple[int, list[str]]:
             return position + 1, [name.strip() for name in row]
     widest = max(rows, key=lambda row: sum(map(bool, row)))
     if len(widest) > 1 and not _are_names(widest):
-        raise AmbiguityError(
+        raise file.question(
             f"{file.name} has no header, so its columns could be in any order.",
-            f"{file.table}.columns",
+            "columns",
             {"if that is their order": _likely_names(file, widest)},
         )
     return 0, [name.strip() for name in widest]
@@ -66,9 +66,9 @@ def map_columns(file: SourceFile, names: Row) -> dict[str, int]:
         if len(set(headers)) < len(headers):
             raise file.refusal(f"two columns are named {shown(headers[0])}. Rename one.")
         if len(found) > 1:
-            raise AmbiguityError(
+            raise file.question(
                 f"In {file.name}, {' or '.join(map(shown, headers))} could be the {column}.",
-                setting,
+                column,
                 {f"to use {shown(header)}": header for header in headers},
             )
         if found:

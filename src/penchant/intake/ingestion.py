@@ -6,7 +6,6 @@ from pathlib import Path
 
 from penchant.errors import InputError
 from penchant.intake.files import SourceFile, find_files
-from penchant.intake.tables import READING, sources_of
 from penchant.lake import Lake
 from penchant.lake.files import appearing_whole, read_json, remove, write_json
 from penchant.lake.stages import code_fingerprint, fingerprint
@@ -16,6 +15,7 @@ from penchant.schemas.settings import Settings
 log = logging.getLogger(__name__)
 
 INPUTS = "inputs.json"
+READING = "reading.json"
 # Settings that act on the raw tables, so that changing one parses nothing again.
 APPLIED_LATER = {
     "path",
@@ -32,16 +32,11 @@ def ingest(settings: Settings, lake: Lake) -> Path:
     """Return a stage folder that lists tonight's files, each of which is now in raw/."""
     if not settings.events:
         raise InputError("There are no events to read. Give --events FILE, or run `penchant init`.")
-    files = [
-        (position, file)
-        for table, sources in sources_of(settings).items()
-        for position, source in enumerate(sources)
-        for file in find_files(table, source, settings.data_folder)
-    ]
-    stamps = [(position, file.table, file.source, _stamp(file)) for position, file in files]
+    files = find_files(settings)
+    stamps = [(file.table, file.position, file.source, _stamp(file)) for file in files]
 
     def build(folder: Path) -> None:
-        write_json([_bring_in(position, file, lake) for position, file in files], folder / INPUTS)
+        write_json([_bring_in(file, lake) for file in files], folder / INPUTS)
 
     ingested = lake.stage("ingest", stamps, build)
     if all(folder.exists() for folder in raw_folders(ingested, lake)):
@@ -64,7 +59,7 @@ def _stamp(file: SourceFile) -> tuple[object, ...]:
     return file.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _bring_in(position: int, file: SourceFile, lake: Lake) -> InputFile:
+def _bring_in(file: SourceFile, lake: Lake) -> InputFile:
     stamp = _stamp(file)
     try:
         with file.path.open("rb") as opened:
@@ -79,12 +74,13 @@ def _bring_in(position: int, file: SourceFile, lake: Lake) -> InputFile:
 
         log.info("Reading %s", file.name)
         with appearing_whole(raw) as scratch:
-            write_raw(file, scratch, lake.forgotten())
+            scratch.mkdir()
+            write_json(write_raw(file, scratch, lake.forgotten()), scratch / READING)
             if _stamp(file) != stamp:
                 raise file.refusal("it changed while it was read. Run again when it is complete.")
     return InputFile(
         table=file.table,
-        source=position,
+        source=file.position,
         name=file.name,
         sha256=digest,
         raw=raw.name,

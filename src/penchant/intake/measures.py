@@ -1,4 +1,4 @@
-"""Ratings, quantities and times that were not plain, read with all of a source's files in view."""
+"""Ratings, quantities and times that were not plain, read with all like files in view."""
 
 from collections.abc import Callable
 
@@ -26,17 +26,19 @@ def read_measure(raw: RawTable, name: str) -> list[pl.Series]:
         return [values, failed]
     cells = pl.DataFrame({TEXT: raw.labels(as_written(name)), FILE: raw.file_of_rows()})
     cells = cells.with_row_index(ROW).drop_nulls()
-    for position in range(len(raw.sources)):
-        files = [number for number, file in enumerate(raw.files) if file.source == position]
+    for files in _alike_files(raw):
         own = cells.filter(pl.col(FILE).is_in(files))
         distinct = own.unique(TEXT, keep="first", maintain_order=True)
         texts = distinct[TEXT].cast(pl.String)
         try:
-            parsed = _parser(raw, name, position)(texts)
+            parsed = _parser(raw, name, files)(texts)
         except UndecidedError as doubt:
-            place = raw.place(distinct.filter(texts == doubt.text)[ROW][0])
+            row, file = distinct.filter(texts == doubt.text).select(ROW, FILE).row(0)
+            place, position = raw.place(row), raw.files[file].source
             finding = f"{place}: the {name} {shown(doubt.text)} can be read in two ways."
-            raise AmbiguityError(finding, f"events.{doubt.setting}", doubt.choices) from None
+            raise AmbiguityError(
+                finding, f"events.{doubt.setting}", doubt.choices, position
+            ) from None
         outcomes = distinct.select(TEXT, value=parsed, failed=parsed.is_null() & ~is_missing(texts))
         own = own.join(outcomes, on=TEXT, maintain_order="left")
         values = values.scatter(own[ROW], own["value"])
@@ -45,15 +47,25 @@ def read_measure(raw: RawTable, name: str) -> list[pl.Series]:
     return [values, failed]
 
 
-def _parser(raw: RawTable, name: str, position: int) -> Callable[[pl.Series], pl.Series]:
-    source = raw.sources[position]
+def _alike_files(raw: RawTable) -> list[list[int]]:
+    """Files with the same settings and headers come from one exporter, and write values alike."""
+    groups: dict[str, list[int]] = {}
+    for position, file in enumerate(raw.files):
+        settings = raw.sources[file.source].model_dump(exclude={"path"})
+        layout = file.reading.model_dump(include={"format", "separator", "columns", "others"})
+        groups.setdefault(repr([settings, layout]), []).append(position)
+    return list(groups.values())
+
+
+def _parser(raw: RawTable, name: str, files: list[int]) -> Callable[[pl.Series], pl.Series]:
+    first = raw.files[files[0]]
+    source = raw.sources[first.source]
     assert isinstance(source, EventSource)
     if name == TIMESTAMP and source.date_format:
         return lambda texts: pl.Series(dtype=EVENTS[name]).clear(len(texts))
     if name == TIMESTAMP:
         return lambda texts: parse_times(texts, source.timezone, source.date_order)
-    readings = [file.reading for file in raw.files if file.source == position]
-    point = all(has_decimal_point(source, reading) for reading in readings)
+    point = has_decimal_point(source, first.reading)
     if name == RATING:
         return lambda texts: parse_numbers(texts, source.decimal, point).fill_null(
             parse_words(texts)

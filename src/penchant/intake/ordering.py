@@ -8,60 +8,74 @@ import polars as pl
 from penchant.intake.tables import FILE, OTHER, ROW, RawTable
 from penchant.schemas.columns import EVENTS, ITEM_ID, TIMESTAMP, USER_ID
 
-KEY = "key"
+KEY_BITS = 62
+SECOND = 1_000_000
+LAST = np.iinfo(np.int64).max
 
 
 def canonical_rows(events: pl.DataFrame, passed: pl.Series, raw: RawTable) -> tuple[pl.Series, int]:
-    """The rows to keep, by user, item, time and the rest; and how many were merged away.
+    """The rows to keep, by time, user, item and the rest; and how many were merged away.
 
     One 64-bit key orders nearly all rows. Only those that tie on it are compared in full.
     """
+    order, ties = _sort_by_key(events, passed.to_numpy())
+    rows = order.gather(ties).alias(ROW)
+    names = dict.fromkeys([TIMESTAMP, *EVENTS])
+    tied = pl.DataFrame([*(events[name].gather(rows) for name in names), rows]).sort(pl.all())
+    order = order.scatter(ties, tied[ROW])
+    if len(raw.files) == 1 or ties.is_empty():
+        return order, 0
+    surplus = ties.filter(_is_surplus(tied, raw))
+    return order.scatter(surplus, None).drop_nulls(), len(surplus)
+
+
+def _sort_by_key(events: pl.DataFrame, passed: np.ndarray) -> tuple[pl.Series, pl.Series]:
+    """The rows that passed in order, and the places in that order that tie with a neighbour."""
     key = _sort_key(events)
-    key[~passed.to_numpy()] = np.iinfo(np.int64).max
-    order = np.argsort(key)[: int(passed.sum())].astype(np.uint32)
+    key[~passed] = LAST
+    # Most exports are nearly in order, which the stable sort turns to account.
+    is_nearly_sorted = np.count_nonzero(key[1000::1000] < key[:-1000:1000]) < len(key) / 3000
+    order = np.argsort(key, stable=is_nearly_sorted)[: passed.sum()].astype(np.uint32)
     key = key[order]
     repeats = np.zeros(len(key) + 1, bool)
     repeats[1:-1] = key[1:] == key[:-1]
-    ties = np.flatnonzero(repeats[1:] | repeats[:-1])
-    rest = [TIMESTAMP, *(name for name in EVENTS if name not in (USER_ID, ITEM_ID, TIMESTAMP))]
-    rows = pl.Series(ROW, order[ties])
-    tied = pl.DataFrame(
-        [pl.Series(KEY, key[ties]), *(_sortable(events[name].gather(rows)) for name in rest)]
-    )
-    tied = tied.with_columns(rows).sort(pl.all())
-    order[ties] = tied[ROW].to_numpy()
-    surplus = ties[_is_surplus(tied, raw)] if len(raw.files) > 1 and len(ties) else ties[:0]
-    return pl.Series(np.delete(order, surplus)), len(surplus)
-
-
-def _sortable(column: pl.Series) -> pl.Series:
-    return column.to_physical() if column.dtype == pl.Categorical else column
+    return pl.Series(order), pl.Series(np.flatnonzero(repeats[1:] | repeats[:-1]))
 
 
 def _sort_key(events: pl.DataFrame) -> np.ndarray:
-    users, items = (
-        len(cast(pl.Enum, events[name].dtype).categories) for name in (USER_ID, ITEM_ID)
-    )
-    user, item = (pl.col(name).to_physical().cast(pl.Int64) for name in (USER_ID, ITEM_ID))
-    steps = 2**62 // max(users * items, 1)
-    moment = events[TIMESTAMP].to_physical()
-    first, last = (cast(int, end or 0) for end in (moment.min(), moment.max()))
-    step = (pl.col(TIMESTAMP).to_physical() - first) // ((last - first) // (steps - 1) + 1) + 1
-    key = ((user * items + item) * steps + step.fill_null(0)).fill_null(0)
-    return events.lazy().select(key).collect().to_series().to_numpy(writable=True)
+    """The leading bits of time, user and item, written one after another."""
+    moments = events[TIMESTAMP].to_physical()
+    # An undated event comes a second before all others.
+    key = moments.fill_null(cast(int, moments.min() or 0) - SECOND).to_numpy(writable=True)
+    key -= key.min()
+    key //= np.gcd.reduce(key) or 1
+    spare = max(KEY_BITS - int(key.max()).bit_length(), 0)
+    for name in (USER_ID, ITEM_ID):
+        bits = len(cast(pl.Enum, events[name].dtype).categories).bit_length()
+        kept = min(bits, spare)
+        key <<= kept
+        key |= events[name].to_physical().fill_null(0).to_numpy().astype(np.uint32) >> bits - kept
+        spare -= kept
+    return key
 
 
-def _is_surplus(tied: pl.DataFrame, raw: RawTable) -> np.ndarray:
+def in_order(column: pl.Series, rows: pl.Series) -> pl.Series:
+    if column.null_count() == len(column):
+        return column.head(len(rows))
+    return column.rechunk().gather(rows)
+
+
+def _is_surplus(tied: pl.DataFrame, raw: RawTable) -> pl.Series:
     """Identical rows count as often as in the one file that has most of them."""
     layouts = [file.reading.others.keys() for file in raw.files if file.reading.columns]
     shared = [OTHER + name for name in raw.others if all(name in layout for layout in layouts)]
     # 2.50 in one format is 2.5 in another.
     further = [
-        pl.coalesce(cells.cast(pl.Float64, strict=False).cast(pl.String), cells).alias(cells.name)
+        cells.cast(pl.Float64, strict=False).cast(pl.String).fill_null(cells)
         for cells in (raw.column(name).gather(tied[ROW]) for name in shared)
     ]
     rows = tied.with_columns(further).select(
         raw.file_of_rows().gather(tied[ROW]), identity=pl.struct(pl.exclude(ROW))
     )
     copy = pl.int_range(pl.len()).over("identity", FILE)
-    return rows.select(~pl.struct("identity", copy=copy).is_first_distinct()).to_series().to_numpy()
+    return rows.select(~pl.struct("identity", copy=copy).is_first_distinct()).to_series()

@@ -23,19 +23,17 @@ TIMES_THE_USUAL_ITEM = 3
 def profile_of(events: CleanEvents) -> Profile:
     table = events.table
     rated = table.select(USER_ID, ITEM_ID, RATING).drop_nulls(RATING)
-    user, item = (pl.col(name).to_physical() for name in (USER_ID, ITEM_ID))
+    user, item = (rated[name].to_physical().cast(pl.Int64) for name in (USER_ID, ITEM_ID))
     levels = _rating_counts(rated[RATING])
     last = cast(datetime | None, table[TIMESTAMP].max())
     return Profile(
         events=table.height,
         excluded=events.rows.set_aside.get(EXCLUDED, 0),
-        users=table[USER_ID].n_unique(),
-        items=table[ITEM_ID].n_unique(),
+        users=len(events.ids[USER_ID]),
+        items=len(events.ids[ITEM_ID]),
         returns=int((table[QUANTITY] < 0).sum()),
         rated=rated.height,
-        replaced_ratings=rated.select(
-            ((user == user.shift()) & (item == item.shift())).sum()
-        ).item(),
+        replaced_ratings=rated.height - (user * 2**32 + item).n_unique(),
         rating_scale=rated.select(low=pl.min(RATING), high=pl.max(RATING)).row(0)
         if levels
         else None,

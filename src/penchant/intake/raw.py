@@ -21,8 +21,7 @@ from penchant.intake.files import SourceFile
 from penchant.intake.formats import read_cells
 from penchant.intake.headers import map_columns, other_columns
 from penchant.intake.numbers import has_decimal_point
-from penchant.intake.tables import OTHER, READING, as_written
-from penchant.lake.files import write_json
+from penchant.intake.tables import OTHER, as_written
 from penchant.lake.forgotten import Forgotten
 from penchant.schemas.columns import ITEM_ID, ORDER_ID, QUANTITY, RATING, TIMESTAMP, USER_ID
 from penchant.schemas.limits import MOST_FIELD_BYTES, MOST_ID_BYTES
@@ -42,11 +41,10 @@ DAMAGE = (
 )
 
 
-def write_raw(file: SourceFile, folder: Path, forgotten: Forgotten) -> None:
-    folder.mkdir()
+def write_raw(file: SourceFile, folder: Path, forgotten: Forgotten) -> Reading:
     try:
         cells = read_cells(file)
-        reading = _write_parts(file, cells, folder, forgotten) if cells.names else cells.reading
+        return _write_parts(file, cells, folder, forgotten) if cells.names else cells.reading
     except UnicodeError:
         raise file.refusal(
             f"it is not text in one encoding. If it is text, set {file.table}.encoding."
@@ -56,7 +54,6 @@ def write_raw(file: SourceFile, folder: Path, forgotten: Forgotten) -> None:
             raise
         kind = file.compression or file.format
         raise file.refusal(f"it is cut short, damaged, or not {kind} ({error}).") from None
-    write_json(reading, folder / READING)
 
 
 def _write_parts(file: SourceFile, cells: Cells, folder: Path, forgotten: Forgotten) -> Reading:

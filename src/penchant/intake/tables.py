@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet
 
 from penchant.intake.cells import LINE
+from penchant.intake.files import sources_of
 from penchant.lake import Lake
 from penchant.lake.files import scan_table
 from penchant.schemas.quality import InputFile, Table
 from penchant.schemas.settings import Settings
 from penchant.schemas.sources import Source
 
-READING = "reading.json"
 # Prefixes a further column's name in a raw table, so that it cannot pass for one of ours.
 OTHER = "other."
 ROW = "row"
@@ -25,14 +26,6 @@ FILE = "file"
 def as_written(name: str) -> str:
     """The column that holds the text of values that were not plain."""
     return f"{name}.text"
-
-
-def sources_of(settings: Settings) -> dict[Table, Sequence[Source]]:
-    return {
-        "events": settings.events,
-        "items": [settings.items] if settings.items else [],
-        "users": [settings.users] if settings.users else [],
-    }
 
 
 @dataclass(frozen=True)
@@ -52,8 +45,6 @@ class RawTable:
 
     @classmethod
     def of(cls, name: Table, inputs: list[InputFile], settings: Settings, lake: Lake) -> "RawTable":
-        import pyarrow.parquet
-
         files = [each for each in inputs if each.table == name]
         parts = []
         for position, file in enumerate(files):

@@ -1,12 +1,14 @@
 """The validation stage: clean tables and their quality record, or a stop with a report."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from penchant.intake.errors import DataRejectedError
 from penchant.intake.ingestion import read_inputs
 from penchant.lake import Lake
-from penchant.lake.files import appearing_whole, read_json, remove, write_json, write_table
+from penchant.lake.files import read_json, scan_table, write_json, write_table
 from penchant.lake.stages import fingerprint
+from penchant.lake.writing import replacing_folder
 from penchant.schemas.quality import InputFile, Quality
 from penchant.schemas.settings import Settings
 
@@ -29,7 +31,7 @@ def validate(ingested: Path, settings: Settings, lake: Lake, previous: Path | No
     compared_with = (last.compared_with if last.origin == origin else last.origin) if last else ""
 
     def build(folder: Path) -> None:
-        quality = _clean_and_judge(inputs, settings, lake, last, folder)
+        quality = clean_and_judge(inputs, settings, lake, last, folder)
         quality.origin, quality.compared_with = origin, compared_with
         write_json(quality, folder / QUALITY)
         if failed := [check for check in quality.checks if check.result == "failed"]:
@@ -43,14 +45,16 @@ def read_quality(path: Path) -> Quality:
     return Quality(**read_json(path))
 
 
-def _clean_and_judge(
+def clean_and_judge(
     inputs: list[InputFile], settings: Settings, lake: Lake, last: Quality | None, folder: Path
 ) -> Quality:
-    from penchant.intake.checks import judge
+    from penchant.intake.checks import judge, load_great_expectations
     from penchant.intake.cleaning import clean
     from penchant.intake.findings import findings
 
-    cleaned = clean(inputs, settings, lake, folder)
+    with ThreadPoolExecutor(1) as background:
+        background.submit(load_great_expectations)  # seconds of import, while polars works
+        cleaned = clean(inputs, settings, lake, folder)
     write_table(cleaned.quarantine, folder / QUARANTINE)
     checks = judge(list(findings(cleaned, last, settings)), settings.validation)
     return cleaned.quality.model_copy(update={"checks": checks})
@@ -59,15 +63,11 @@ def _clean_and_judge(
 def _leave_report(quality: Quality, folder: Path, lake: Lake) -> Path:
     import jinja2
 
-    from penchant.lake.files import scan_table
-
     loader = jinja2.PackageLoader("penchant.intake")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template(REPORT)
     faults = scan_table(folder / QUARANTINE).drop("user_id").group_by("reason").head(10)
     page = template.render(quality=quality, faults=faults.sort("file", "line").collect().to_dicts())
-    remove(lake.rejected)
-    with appearing_whole(lake.rejected) as scratch:
-        scratch.mkdir()
+    with replacing_folder(lake.rejected) as scratch:
         (scratch / REPORT).write_text(page, encoding="utf-8")
         for name in (QUALITY, QUARANTINE):
             (folder / name).rename(scratch / name)
