@@ -1,34 +1,31 @@
-"""Alternating least squares for implicit feedback, by preconditioned conjugate gradients.
+"""Alternating least squares for implicit feedback.
 
-Before each half step both sides turn into the eigenbasis of the fixed side's Gramian. No score
-changes, and the Gramian becomes a diagonal: cheap to apply, and a good preconditioner.
+Solving every row exactly is wasted while the other side still moves. So a half step takes each
+row one preconditioned step, past the minimum along it, which still lowers the objective. Two
+changes of basis that alter no score do the rest: each factor is balanced between users and items,
+and the factors are turned to be uncorrelated. Only the last user step is solved to convergence.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 
 from penchant import compute
-from penchant.compute import Rows, kernel
-from penchant.models.vectors import (
-    Width,
-    empty_rows,
-    full,
-    load,
-    padded,
-    prefetch,
-    store,
-    total,
-    width_of,
-)
+from penchant.compute import Rows
+from penchant.models.als_kernels import advance, aim, converge
+from penchant.models.vectors import empty_rows, width_of
 
-STEPS = 2
-MOST_STEPS = 200
-# A row is solved when its residual is this small beside its solution.
-TOLERANCE = 1e-4
-PREFETCHED_AHEAD = 12
+# Any value below 2 lowers the objective.
+OVERSHOOT = 1.7
+PLAIN_ITERATIONS = 2
+START_RANGE = 0.02
+# Keeps a change of basis invertible where some factors are unused.
+RIDGE = 1e-5
+SHARD_SIZE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -47,12 +44,6 @@ class Objective:
         return (self.regularization * mean_confidence**self.frequency_scaling).astype(np.float32)
 
 
-class _Shard(NamedTuple):
-    rows: Rows
-    penalties: np.ndarray
-    factors: np.ndarray
-
-
 def fit_factors(
     purchases: scipy.sparse.csr_array, objective: Objective, rank: int, iterations: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -60,100 +51,121 @@ def fit_factors(
     weights = scipy.sparse.csr_array(
         (objective.weights(purchases.data), purchases.indices, purchases.indptr), purchases.shape
     )
-    random = compute.random_stream(seed, "als")
     users, items = _Side(weights, objective, rank), _Side(weights.T.tocsr(), objective, rank)
     with compute.serial_blas():
-        items.start_at((random.random((weights.shape[1], rank), np.float32) - 0.5) * 0.1)
-        users.start_at(np.zeros((weights.shape[0], rank), np.float32))
-        for _ in compute.progress(range(iterations), "ALS iterations"):
-            users.solve(items, STEPS)
-            items.solve(users, STEPS)
-        users.solve(items, MOST_STEPS)
-    return users.factors(), np.ascontiguousarray(items.turned[:, :rank])
+        users.update(_clear)
+        items.update(_randomise, rank, seed)
+        for iteration in compute.progress(range(iterations), "ALS iterations"):
+            overshoot = OVERSHOOT if iteration >= PLAIN_ITERATIONS else 1
+            users.step(items, overshoot)
+            # The basis settles quickly, so it is renewed ever more rarely.
+            if (iteration + 1).bit_count() == 1 and iteration < max(2, iterations / 2):
+                _turn(users, items, rank)
+            items.step(users, overshoot if iteration < iterations - 1 else 1)
+        _turn(users, items, rank)
+        if objective.frequency_scaling:
+            scale = np.sqrt(items.stretch(users))
+            items.update(_transform, np.diag(scale))
+            users.update(_transform, np.diag(1 / scale))
+        users.update(_converge, items.factors, items.gramian.diagonal()[None].copy())
+    return users.cropped(rank), items.cropped(rank)
+
+
+class _Shard(NamedTuple):
+    rows: Rows
+    penalties: np.ndarray
+    factors: np.ndarray
+    """The shard's own rows, which nothing else reads while it changes them."""
 
 
 class _Side:
+    """The users or the items."""
+
+    gramian: np.ndarray
+    costs: np.ndarray
+    """The penalty that each factor pays."""
+
     def __init__(self, weights: scipy.sparse.csr_array, objective: Objective, rank: int) -> None:
-        self.rank = rank
-        self.rows = compute.row_shards(weights)
-        self.penalties = objective.penalties(np.diff(weights.indptr), weights.shape[1])
-        self.turned = empty_rows(weights.shape[0], rank)
-
-    def start_at(self, factors: np.ndarray) -> None:
-        self.blocks = [padded(factors[rows.span]) for rows in self.rows]
-        self.gramian = sum(block.T @ block for block in self.blocks)
-
-    def factors(self) -> np.ndarray:
-        return np.concatenate([block[:, : self.rank] for block in self.blocks])
-
-    def solve(self, fixed: "_Side", steps: int) -> None:
-        rank = self.rank
-        values, vectors = np.linalg.eigh(fixed.gramian[:rank, :rank].astype(np.float64))
-        turn = np.zeros_like(fixed.gramian)
-        turn[:rank, :rank] = vectors[:, ::-1]
-        np.concatenate(compute.map(np.matmul, fixed.blocks, turn), out=fixed.turned)
-        fixed.blocks = [fixed.turned[rows.span].copy() for rows in fixed.rows]
-        shards = [
-            _Shard(rows, self.penalties[rows.span], block)
-            for rows, block in zip(self.rows, self.blocks, strict=True)
+        self.factors = empty_rows(weights.shape[0], rank)
+        self.is_scaled = objective.frequency_scaling > 0
+        penalties = objective.penalties(np.diff(weights.indptr), weights.shape[1])
+        self.shards = [
+            _Shard(rows, penalties[rows.span], self.factors[rows.span])
+            for rows in compute.row_shards(weights, SHARD_SIZE, row_cost=self.factors.shape[1])
         ]
-        spectrum = padded(np.maximum(values[None, ::-1], 0))
-        solved = compute.map(_solve_shard, shards, turn, fixed.turned, spectrum, steps)
-        self.blocks = [block for block, _ in solved]
-        self.gramian = sum(gramian for _, gramian in solved)
+
+    def update(self, change: Callable[..., None], *shared: Any) -> None:
+        done = compute.map(_changed, self.shards, change, self.is_scaled, *shared)
+        blocks, gramians, costs = zip(*done, strict=True)
+        for shard, block in zip(self.shards, blocks, strict=True):
+            shard.factors[:] = block  # costs nothing unless the block was changed elsewhere
+        self.gramian, self.costs = sum(gramians), sum(costs)
+
+    def step(self, fixed: "_Side", overshoot: float) -> None:
+        stretch = self.stretch(fixed)[None]
+        self.update(_step, fixed.factors, fixed.gramian, stretch, np.float32(overshoot))
+
+    def stretch(self, other: "_Side") -> np.ndarray:
+        """What multiplies each factor's square here, were it rescaled to cost both sides alike."""
+        in_use = np.minimum(self.costs, other.costs) > 1e-15
+        return np.sqrt(np.divide(other.costs, self.costs, np.ones_like(self.costs), where=in_use))
+
+    def cropped(self, rank: int) -> np.ndarray:
+        return np.ascontiguousarray(self.factors[:, :rank])
 
 
-def _solve_shard(
-    shard: _Shard, turn: np.ndarray, fixed: np.ndarray, spectrum: np.ndarray, steps: int
-) -> tuple[np.ndarray, np.ndarray]:
-    block = shard.factors @ turn
-    _, indptr, indices, weights = shard.rows
-    _improve(
-        block, indptr, indices, weights, shard.penalties, fixed, spectrum, steps, width_of(fixed)
-    )
-    return block, block.T @ block
+def _turn(users: _Side, items: _Side, rank: int) -> None:
+    """Change to the basis in which both Gramians are the same diagonal, largest factor first."""
+    of_users, of_items = (side.gramian[:rank, :rank].astype(np.float64) for side in (users, items))
+    root = np.linalg.cholesky(of_users + (RIDGE * of_users.max() + 1e-30) * np.eye(rank))
+    values, vectors = np.linalg.eigh(-root.T @ of_items @ root)
+    scale = np.maximum(-values, -values[0] * RIDGE**2 + 1e-60) ** 0.25
+    forward = root @ vectors / scale
+    backward = scipy.linalg.solve_triangular(root.T, vectors * scale, check_finite=False)
+    for side, basis in ((items, forward), (users, backward)):
+        turn = np.zeros_like(side.gramian)
+        turn[:rank, :rank] = basis
+        side.update(_transform, turn)
 
 
-@kernel
-def _improve(
-    block: np.ndarray,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    weights: np.ndarray,
-    penalties: np.ndarray,
+def _changed(
+    shard: _Shard, change: Callable[..., None], is_scaled: bool, *shared: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    change(shard, *shared)
+    block = shard.factors
+    gramian = block.T @ block
+    return block, gramian, shard.penalties @ block**2 if is_scaled else gramian.diagonal()
+
+
+def _clear(shard: _Shard) -> None:
+    shard.factors[:] = 0
+
+
+def _randomise(shard: _Shard, rank: int, seed: int) -> None:
+    block = shard.factors
+    compute.random_stream(seed, "als", shard.rows.start).random(dtype=np.float32, out=block)
+    block -= 0.5
+    block *= START_RANGE
+    block[:, rank:] = block[np.diff(shard.rows.indptr) == 0] = 0
+
+
+def _transform(shard: _Shard, turn: np.ndarray) -> None:
+    shard.factors[:] = shard.factors @ turn
+
+
+def _step(
+    shard: _Shard,
     fixed: np.ndarray,
-    spectrum: np.ndarray,
-    steps: int,
-    width: Width,
+    gramian: np.ndarray,
+    stretch: np.ndarray,
+    overshoot: np.float32,
 ) -> None:
-    """Move each row x towards the solution of (spectrum + penalty + Σ w y yᵀ) x = Σ (1 + w) y."""
-    for row in range(len(block)):
-        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-        if start == stop:
-            store(block, row, full(0, width))
-            continue
-        diagonal = load(spectrum, 0, width) + penalties[row]
-        x = load(block, row, width)
-        residual = full(0, width) - diagonal * x
-        for entry in range(start, stop):
-            if entry + PREFETCHED_AHEAD < len(indices):
-                prefetch(fixed, indices[entry + np.uint64(PREFETCHED_AHEAD)], width)
-            y, weight = load(fixed, indices[entry], width), weights[entry]
-            residual += (np.float32(1) + weight - weight * total(y * x)) * y
-        inverse = 1 / diagonal
-        direction = inverse * residual
-        error = total(residual * direction)
-        small = np.float32(TOLERANCE**2) * total(diagonal * x * x) + np.float32(1e-30)
-        for _ in range(steps):
-            if error <= small:
-                break
-            image = diagonal * direction
-            for entry in range(start, stop):
-                y = load(fixed, indices[entry], width)
-                image += weights[entry] * total(y * direction) * y
-            length = error / total(direction * image)
-            x += length * direction
-            residual -= length * image
-            error, previous = total(residual * inverse * residual), error
-            direction = inverse * residual + error / previous * direction
-        store(block, row, x)
+    rows, penalties, block = shard
+    diagonal, width = gramian.diagonal()[None].copy(), width_of(block)
+    directions = block @ gramian
+    descents = aim(directions, block, *rows[1:], penalties, fixed, diagonal, stretch, width)
+    advance(block, directions, directions @ gramian, descents, overshoot, width)
+
+
+def _converge(shard: _Shard, fixed: np.ndarray, spectrum: np.ndarray) -> None:
+    converge(shard.factors, *shard.rows[1:], shard.penalties, fixed, spectrum, width_of(fixed))
