@@ -1,4 +1,4 @@
-"""The Gibbs sampler of the rating model, and the averages that it leaves."""
+"""The sampler of the rating model: sweeps over items and users, and what is kept of them."""
 
 from typing import NamedTuple
 
@@ -7,196 +7,132 @@ import scipy.sparse
 
 from penchant import compute
 from penchant.compute import kernel
-from penchant.models.bmf_lanes import LANES
-from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT, aligned, deal, redraw
+from penchant.models.bmf_features import Features
+from penchant.models.bmf_side import Posterior, Side
+from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT, Redrawn
+from penchant.models.vectors import LANES
+from penchant.schemas.bmf import BMFSettings
 
-NORMALS = 1 << 13
-P = dict(
-    steady_u=12.0,
-    steady_i=40.0,
-    relax=0.0,
-    burn=0.2,
-    init=0.1,
-    a0=1.0,
-    b0=0.02,
-    ridge=1.0,
-    rs=1.0,
-    ard=1,
-)
+PLENTY_PER_ROW = 20
+RATINGS_LIKE_A_ROW = 10
+WORK_BUDGET = 200_000_000
+SWEEP_RANGE = (50, 300)
 
-
-class Prior:
-    """Each column of a side's state is normal around a regression on the rows' features."""
-
-    def __init__(self, features: np.ndarray, width: int, used: int, biases: bool) -> None:
-        self.count, size = features.shape
-        self.gram = (features.T @ features).astype(np.float64)
-        self.coefficients = np.zeros((size, width))
-        self.precisions = np.full(used, P["init"] ** -2)
-        self.precisions[BIAS] = 5 if biases else np.inf
-        self.free = slice(BIAS if biases else FACTORS, used)
-        self.by_feature = np.ones((size, 1))
-        self.by_column = np.full(used, 1.0 * size)[self.free] * self.precisions[self.free]
-
-    def redraw(self, moments: np.ndarray, squares: np.ndarray, random: np.random.Generator) -> None:
-        free, size = self.free, len(self.gram)
-        precisions = random.gamma(P["a0"] + self.count / 2, 1 / (P["b0"] + squares[free] / 2))
-        coefficients = self.coefficients[:, free].copy()
-        _redraw_coefficients(
-            coefficients, self.gram, moments[:, free].copy(), precisions,
-            self.by_feature * self.by_column, random.standard_normal(coefficients.shape),
-        )  # fmt: skip
-        self.precisions[free], self.coefficients[:, free] = precisions, coefficients
-        energy = coefficients**2 / 2
-        self.by_column = random.gamma(
-            1 + size / 2, 1 / (P["b0"] / size + (self.by_feature * energy).sum(0))
-        )
-        if P["ard"]:
-            self.by_feature = random.gamma(
-                P["rs"] + energy.shape[1] / 2, 1 / (P["rs"] + energy @ self.by_column)
-            )[:, None]
+USER_STEADINESS, ITEM_STEADINESS = 25.0, 40.0
+BURN_IN = 0.2
+DRAWS_BETWEEN_TURNS = 10
+MOST_LEVERAGE = 0.8
+POOLED_DRAWS = 100
 
 
-@kernel
-def _redraw_coefficients(coefficients, gram, moments, precisions, penalties, normals):
-    size, columns = coefficients.shape
-    slope = np.empty(columns)
-    for feature in range(size):
-        for k in range(columns):
-            slope[k], coefficients[feature, k] = moments[feature, k], 0
-        for other in range(size):
-            for k in range(columns):
-                slope[k] -= gram[feature, other] * coefficients[other, k]
-        for k in range(columns):
-            variance = 1 / (precisions[k] * gram[feature, feature] + penalties[feature, k])
-            coefficients[feature, k] = (
-                variance * precisions[k] * slope[k] + np.sqrt(variance) * normals[feature, k]
-            )
+class Sampled(NamedTuple):
+    mean: float
+    noise: float
+    """The variance of a rating whose user and item both weigh 1."""
+    users: Posterior
+    items: Posterior
+    left_out: np.ndarray
+    """For each rating, about what would have been predicted without it."""
+    weights: np.ndarray
+    """For each rating, its user's weight times its item's."""
 
 
-class Posterior(NamedTuple):
-    state: np.ndarray
-    coefficients: np.ndarray
-    variances: np.ndarray
-
-
-class Side:
-    """The users or the items that have ratings, most rated first."""
-
-    def __init__(self, owners, features, factors, biases, steadiness):
-        counts = np.bincount(owners, minlength=len(features))
-        self.members = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        self.counts, self.steadiness = counts[self.members], steadiness
-        positions = np.empty(len(features), np.int32)
-        positions[self.members] = np.arange(len(self.members))
-        self.rows = positions[owners]
-        self.all_features = features
-        chosen = features[self.members]
-        self.centre = chosen.mean(axis=0, dtype=np.float64).astype(np.float32)
-        chosen -= self.centre
-        spread = np.sqrt(np.einsum("ij,ij->j", chosen, chosen) / len(chosen))
-        self.scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-6)
-        self.features = np.hstack([chosen * self.scale, np.ones((len(chosen), 1), np.float32)])
-        self.used = FACTORS + factors
-        width = -(-self.used // LANES) * LANES
-        self.prior = Prior(self.features, width, self.used, biases)
-        self.state = aligned(len(self.members) + 1, width)
-        self.state[:-1, WEIGHT] = 1
-        self.total, self.total_coefficients, self.total_variances = np.zeros_like(self.state), 0, 0
-
-    def meet(self, other, ratings):
-        self.shards, self.places = deal(
-            self.counts, self.rows, other.rows, ratings, len(other.members)
-        )
-
-    def redraw(self, other, noise_precision, random):
-        normals = random.standard_normal(NORMALS + self.used * LANES, np.float32)
-        normals = (normals - normals.mean()) / normals.std()
-        jobs = [
-            (shard, self.features[shard.span], random.integers(NORMALS, size=len(shard.rows)))
-            for shard in self.shards
-        ]
-        blocks = compute.map(
-            _redraw_shard, jobs, self.state, other.state, self.prior.coefficients.astype(np.float32),
-            self.prior.precisions, noise_precision, normals, self.steadiness,
-        )  # fmt: skip
-        drawn, residuals, squares, moments = zip(*blocks, strict=True)
-        np.concatenate(drawn, out=self.state[:-1])
-        self.prior.redraw(sum(moments), sum(squares), random)
-        return residuals, sum(squares)[WEIGHT]
-
-    def record(self):
-        self.total += self.state
-        self.total_coefficients += self.prior.coefficients
-        self.total_variances += 1 / self.prior.precisions
-
-    def posterior(self, draws, spread):
-        coefficients = self.total_coefficients[:, : self.used] / draws
-        coefficients[:-1] *= self.scale[:, None]
-        coefficients[-1] -= self.centre @ coefficients[:-1]
-        coefficients[-1, WEIGHT] = 1
-        units = np.r_[1, spread, np.full(self.used - FACTORS, spread**0.5)]
-        coefficients = (coefficients * units).astype(np.float32)
-        state = self.all_features @ coefficients[:-1] + coefficients[-1]
-        state[self.members] = self.total[:-1, : self.used] * (units / draws).astype(np.float32)
-        return Posterior(state, coefficients, self.total_variances / draws * units**2)
-
-
-def _redraw_shard(job, own, other, coefficients, precisions, noise_precision, normals, steadiness):
-    shard, features, offsets = job
-    drawn, residuals, squares = redraw(
-        shard,
-        own,
-        other,
-        features @ coefficients,
-        precisions,
-        noise_precision,
-        normals,
-        offsets,
-        steadiness,
-        P["relax"],
+def effort(ratings: scipy.sparse.csr_array, settings: BMFSettings) -> tuple[int, int]:
+    """The factors and sweeps: as set, or else as the data can support and the budget allows."""
+    rows = np.count_nonzero(np.diff(ratings.indptr)) + np.count_nonzero(
+        np.bincount(ratings.indices)
     )
-    return drawn, residuals, squares, (features.T @ drawn).astype(np.float64)
+    # With the weight and the bias, the factors fill whole vectors.
+    vectors = 1 if ratings.nnz < PLENTY_PER_ROW * rows else 2
+    work = vectors * (ratings.nnz + RATINGS_LIKE_A_ROW * rows)
+    sweeps = int(np.clip(WORK_BUDGET // work, *SWEEP_RANGE))
+    return settings.factors or vectors * LANES - FACTORS, settings.sweeps or sweeps
 
 
-def sample(ratings: scipy.sparse.csr_array, features, factors, sweeps, biases, seed):
-    mean, spread = (
-        float(ratings.data.mean(dtype=np.float64)),
-        float(ratings.data.std(dtype=np.float64)),
-    )
-    values = (ratings.data - np.float32(mean)) / np.float32(spread or 1)
+def sample(
+    ratings: scipy.sparse.csr_array,
+    features: Features,
+    factors: int,
+    sweeps: int,
+    biases: bool,
+    seed: int,
+) -> Sampled:
+    mean = float(ratings.data.mean(dtype=np.float64))
+    values = ratings.data - np.float32(mean)
+    spread = float(np.sqrt(np.square(values).mean(dtype=np.float64))) or 1.0
+    values /= spread
     raters = np.arange(ratings.shape[0], dtype=np.int32).repeat(np.diff(ratings.indptr))
-    users = Side(raters, features.users, factors, biases, P["steady_u"])
-    items = Side(ratings.indices, features.items, factors, biases, P["steady_i"])
+    columns = slice(BIAS if biases else FACTORS, FACTORS + factors)
+    users = Side(raters, features.users, columns, USER_STEADINESS)
+    items = Side(ratings.indices, features.items, columns, ITEM_STEADINESS)
     users.meet(items, values)
     items.meet(users, values)
     random = compute.random_stream(seed, "bmf")
-    users.state[:-1, FACTORS : users.used] = P["init"] * random.standard_normal(
-        (len(users.members), factors), np.float32
-    )
-    noise_precision, burn_in = 1.5, int(sweeps * P["burn"])
-    first = second = noise = 0
+    users.start(min(factors, features.loadings.shape[1]), random)
+    tally = _run(users, items, sweeps, random)
+    by_user, by_item = (side.posterior(tally.draws, spread) for side in (users, items))
+    weights = by_user.rows[:, WEIGHT].take(raters) * by_item.rows[:, WEIGHT].take(ratings.indices)
+    left_out = ratings.data - spread * tally.left_out_residuals(users, items, weights)
+    return Sampled(mean, tally.noise / tally.draws * spread**2, by_user, by_item, left_out, weights)
+
+
+def _run(users: Side, items: Side, sweeps: int, random: np.random.Generator) -> "_Tally":
+    tally, noise_precision = _Tally(users), 1.5
     for sweep in compute.progress(range(sweeps), "Rating model sweeps"):
-        items.redraw(users, noise_precision, random)
-        residuals, misfit = users.redraw(items, noise_precision, random)
-        noise_precision = random.gamma(1 + len(values) / 2, 1 / (1 + misfit / 2))
-        if sweep >= burn_in:
-            users.record()
-            items.record()
-            residuals = np.concatenate(residuals)
-            first += residuals
-            second += residuals * residuals
-            noise += 1 / noise_precision
-    draws = sweeps - burn_in
-    by_user, by_item = users.posterior(draws, spread), items.posterior(draws, spread)
-    first, second, noise = first[users.places] / draws, second[users.places] / draws, noise / draws
-    weights = by_user.state[raters, WEIGHT] * by_item.state[ratings.indices, WEIGHT]
-    leverage = np.minimum((second - first**2) * weights / np.float32(noise), 0.8)
-    return (
-        mean,
-        noise * spread**2,
-        by_user,
-        by_item,
-        ratings.data - spread * first / (1 - leverage),
-        weights,
-    )
+        item_blocks = items.redraw(users, noise_precision, random)
+        user_blocks = users.redraw(items, noise_precision, random)
+        misfit = sum(block.squares[WEIGHT] for block in user_blocks)
+        noise_precision = random.gamma(1 + len(users.owners) / 2, 1 / (1 + misfit / 2))
+        if sweep >= int(sweeps * BURN_IN):
+            items.record(item_blocks)
+            users.record(user_blocks)
+            tally.record(user_blocks, 1 / noise_precision)
+            if (sweeps - 1 - sweep) % DRAWS_BETWEEN_TURNS == 0:
+                _merge(users, items)
+    return tally
+
+
+def _merge(users: Side, items: Side) -> None:
+    """Factors can rotate without changing a prediction, so line the draws up before adding them."""
+    left, _, right = np.linalg.svd(users.overlap() + items.overlap())
+    for side in (users, items):
+        side.merge(left @ right)
+
+
+class _Tally:
+    """Sums over the draws: of the noise, and of each rating's residual and its square."""
+
+    def __init__(self, users: Side) -> None:
+        self.draws, self.noise = 0, 0.0
+        size = sum(shard.ratings.size for shard in users.shards)
+        self.sums, self.squares = np.zeros(size, np.float32), np.zeros(size, np.float32)
+
+    def record(self, blocks: list[Redrawn], noise: float) -> None:
+        self.draws, self.noise, start = self.draws + 1, self.noise + noise, 0
+        for block in blocks:
+            _add(block.residuals.ravel(), self.sums[start:], self.squares[start:])
+            start += block.residuals.size
+
+    def left_out_residuals(self, users: Side, items: Side, weights: np.ndarray) -> np.ndarray:
+        """A rating pulls its own prediction by its leverage: that one's variance over the noise."""
+        residuals = self.sums.take(users.places) / self.draws
+        variances = self.squares.take(users.places) / self.draws - residuals**2
+        # A few draws give a rough variance, so pool it with those of equally well known pairs.
+        group = 64 * _size_classes(users) + _size_classes(items)
+        pooled = np.bincount(group, variances) / np.bincount(group).clip(1)
+        own = self.draws / (self.draws + POOLED_DRAWS)
+        variances = own * variances + ((1 - own) * pooled).astype(np.float32).take(group)
+        noise = self.noise / self.draws * max(1 - 1 / self.draws, 0.5)
+        return residuals / (1 - (variances * weights / noise).clip(0, MOST_LEVERAGE))
+
+
+def _size_classes(side: Side) -> np.ndarray:
+    """For each rating, how many its row has: two classes for each doubling."""
+    return (2 * np.log2(side.counts)).astype(np.int16).take(side.owners)
+
+
+@kernel
+def _add(residuals: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+    for place in range(len(residuals)):
+        sums[place] += residuals[place]
+        squares[place] += residuals[place] ** 2

@@ -1,145 +1,71 @@
-"""Sixteen float32 lanes as one value inside kernels.
+"""Vectors whose 16 lanes work for different rows, and the transposition that fills them."""
 
-These are LLVM's portable vectors, which it lowers to whatever the processor has. Arrays must be
-C-contiguous, offsets count elements from their start, and nothing is bounds-checked.
-"""
-
-import operator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic
 
-LANES = 16
+from penchant.models.vectors import LANES, Width
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_FUSED = ("contract",)
+LINE: Width = (0,)
+"""The width of a single vector."""
 
-
-class _Lanes(types.Type):
-    pass
-
-
-_lanes = _Lanes("Lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_LINE = ir.VectorType(ir.FloatType(), LANES)
+_PICKS = ir.VectorType(ir.IntType(32), LANES)
 
 
-def _define(operation: Any, instruction: str) -> None:
-    @type_callable(operation)
-    def result(_: Any) -> Any:
-        return lambda left, right: _lanes if left == right == _lanes else None
+@intrinsic
+def gather(
+    _: Any, table: Any, rows: Any, group: Any, tile: Any, out: Any, at: Any, step: Any
+) -> Any:
+    """Line `at + k * step` of `out` becomes `table[rows[group], 16 * tile + k]`, for k below 16."""
 
-    @lower_builtin(operation, _lanes, _lanes)
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return getattr(builder, instruction)(*arguments, flags=_FUSED)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, picks, target = (
+            context.make_array(signature.args[n])(context, builder, arguments[n]) for n in (0, 1, 4)
+        )
+        group, tile, _, at, step = arguments[2:]
+        number = at.type
 
+        def line(array: Any, first: Any, times: Any, step: Any) -> Any:
+            lines = builder.bitcast(array.data, _LINE.as_pointer())
+            return builder.gep(lines, [builder.add(first, builder.mul(times, step))])
 
-for _operation in (operator.add, operator.iadd):
-    _define(_operation, "fadd")
-for _operation in (operator.sub, operator.isub):
-    _define(_operation, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+        tiles = builder.udiv(builder.extract_value(source.shape, 1), number(LANES))
+        picked = builder.gep(picks.data, [builder.mul(group, number(LANES))])
+        square = []
+        for lane in range(LANES):
+            row = builder.sext(builder.load(builder.gep(picked, [number(lane)])), number)
+            square.append(builder.load(line(source, tile, row, tiles), align=4))
+        for k, column in enumerate(_transposed(builder, square)):
+            builder.store(column, line(target, at, number(k), step), align=4)
 
-
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
-
-
-def _load(builder: Any, address: Any) -> Any:
-    return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
-
-
-def _store(builder: Any, address: Any, vector: Any) -> None:
-    builder.store(vector, builder.bitcast(address, _VECTOR.as_pointer()), align=4)
-
-
-def _shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), LANES)(picks))
+    whole = types.intp
+    return types.void(table, rows, whole, whole, out, whole, whole), emit
 
 
-def _transpose(builder: Any, rows: list[Any]) -> list[Any]:
+def _transposed(builder: Any, square: list[Any]) -> list[Any]:
     """Swap the off-diagonal blocks of size 8, then 4, 2 and 1."""
     for size in (8, 4, 2, 1):
         low = [lane + LANES - size if lane & size else lane for lane in range(LANES)]
         high = [pick + size for pick in low]
-        rows = [
-            _shuffle(builder, rows[row & ~size], rows[row | size], high if row & size else low)
+        square = [
+            builder.shuffle_vector(
+                square[row & ~size], square[row | size], _PICKS(high if row & size else low)
+            )
             for row in range(LANES)
         ]
-    return rows
-
-
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _load(builder, _address(context, builder, array, *arguments))
-
-    return _lanes(array, types.intp), emit
-
-
-@intrinsic
-def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _store(builder, _address(context, builder, array, *arguments[:2]), arguments[2])
-
-    return types.void(array, types.intp, _lanes), emit
-
-
-@intrinsic
-def splat(_: Any, number: Any) -> Any:
-    """The number in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(None), arguments[0], ir.IntType(32)(0))
-        return _shuffle(builder, first, first, [0] * LANES)
-
-    return _lanes(types.float32), emit
-
-
-@intrinsic
-def pooled(_: Any, vector: Any) -> Any:
-    """The sum of the lanes, in every lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (total,) = arguments
-        for size in (8, 4, 2, 1):
-            partners = [lane ^ size for lane in range(LANES)]
-            total = builder.fadd(total, _shuffle(builder, total, total, partners))
-        return total
-
-    return _lanes(_lanes), emit
+    return square
 
 
 @intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.sqrt.v{LANES}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+        kind = ir.FunctionType(_LINE, [_LINE])
+        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
+        lines = cgutils.unpack_tuple(builder, arguments[0], vector.count)
+        return cgutils.pack_array(builder, [builder.call(root, [line]) for line in lines])
 
-    return _lanes(_lanes), emit
-
-
-@intrinsic
-def gather(
-    _: Any, table: Any, rows: Any, first: Any, column: Any, out: Any, at: Any, step: Any
-) -> Any:
-    """Transpose a 16 × 16 tile: out[at + k * step + lane] = table[rows[first + lane], column + k]."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        source, picks, first, column, target, at, step = arguments
-        shape = context.make_array(table)(context, builder, source).shape
-        width = builder.extract_value(shape, 1)
-        source = _address(context, builder, table, source, column)
-        picks = _address(context, builder, rows, picks, first)
-        target = _address(context, builder, out, target, at)
-        tile = []
-        for lane in range(LANES):
-            row = builder.sext(builder.load(builder.gep(picks, [at.type(lane)])), at.type)
-            tile.append(_load(builder, builder.gep(source, [builder.mul(row, width)])))
-        for k, vector in enumerate(_transpose(builder, tile)):
-            _store(builder, builder.gep(target, [builder.mul(step, at.type(k))]), vector)
-
-    return types.void(table, rows, types.intp, types.intp, out, types.intp, types.intp), emit
+    return vector(vector), emit
