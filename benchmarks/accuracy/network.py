@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks import networks
 from benchmarks.results import Result, Table
 from penchant.bayesnet import Network, Records, fit_tables, learn_structure, log_likelihood
-from penchant.bayesnet.query import SWEEPS
+from penchant.bayesnet.gibbs import SWEEPS
 
 NAMES = {"alarm": "ALARM", "insurance": "Insurance"}
 CASES_PER_RUN = 5

@@ -77,7 +77,7 @@ def _rating_scores(
 
 
 def _neighbour_accuracies(train: pl.DataFrame, test: pl.DataFrame) -> dict[str, float]:
-    """Cosine neighbours over users: the paper's baseline, and the stronger one that centres them."""
+    """Cosine neighbours over users: the paper's baseline, and a stronger one that centres them."""
     ratings = train.select("user_id", "item_id", "rating").to_pandas()
     known = surprise.Dataset.load_from_df(ratings, surprise.Reader()).build_full_trainset()
     accuracies = {}

@@ -27,7 +27,7 @@ def measure(runs: int) -> Iterator[Result | Table]:
     with TemporaryDirectory() as folder:
         for name, rows in ("alarm", 10_000), ("alarm", 100_000), ("insurance", 100_000):
             yield _structure(name, rows, Path(folder) / "rows.csv", runs)
-        yield _em(Path(folder) / "rows.csv", runs)
+        yield _em(Path(folder) / "rows.csv")
     for name in "alarm", "insurance":
         yield _gibbs(name, runs)
     yield _growth(runs)
@@ -65,8 +65,8 @@ def _structure(name: str, rows: int, path: Path, runs: int) -> Result:
     )
 
 
-def _em(path: Path, runs: int, hidden: str = "RiskAversion") -> Result:
-    """One iteration from the same start, with our preparation of the records counted in."""
+def _em(path: Path, hidden: str = "RiskAversion") -> Result:
+    """A fit of one iteration from the same start, set-up included. Too slow to repeat."""
     truth, _ = networks.load("insurance")
     rows = networks.sample(truth, 20_000, seed=0).drop(hidden)
     rows.with_columns(pl.lit("?").alias(hidden)).write_csv(path)
@@ -79,7 +79,7 @@ def _em(path: Path, runs: int, hidden: str = "RiskAversion") -> Result:
             "ours": lambda: fit_tables(start, rows, iterations=1).network,
             "theirs": lambda: learner.learnParameters(their_start),
         },
-        runs,
+        repeats=1,
     )
     fits = times["ours"].outcome, networks.from_pyagrum(times["theirs"].outcome)
     ours, theirs = (log_likelihood(each, rows) / rows.height for each in fits)

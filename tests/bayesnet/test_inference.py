@@ -75,7 +75,7 @@ def test_a_batch_of_evidence_with_gaps_is_answered_row_by_row(monkeypatch):
     estimates = []
     for threads in "12":
         monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
-        estimates.append(gibbs(network, ["n4"], rows)["n4"].probabilities)
+        estimates.append(gibbs(network, ["n4"], rows, sweeps=2000)["n4"].probabilities)
     assert np.array_equal(*estimates)
     assert np.abs(estimates[0] - exact).max() < 0.01
 
@@ -100,7 +100,7 @@ def test_gibbs_agrees_with_pyagrum_on_the_classic_networks(real_data, name):
     network, theirs = networks.load(name)
     evidence = some_evidence(network, seed=0)
     expected = networks.exact_marginals(theirs, evidence)
-    for target, estimate in gibbs(network, list(expected), as_row(evidence), sweeps=10_000).items():
+    for target, estimate in gibbs(network, list(expected), as_row(evidence)).items():
         assert np.abs(estimate.probabilities[0] - expected[target]).max() < 0.01
 
 

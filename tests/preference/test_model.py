@@ -128,6 +128,19 @@ def test_a_newcomer_without_attributes_is_the_unknown_user(fit):
     assert newcomer.lifts([0]) == pytest.approx(fit.model.lifts([UNKNOWN]))
 
 
+def test_a_newcomers_interest_follows_what_their_age_group_favours(fit, shop):
+    tastes = shop.tastes.join(shop.users, on="user_id")
+    young, old = (
+        np.array([own["category"].eq(name).mean() for name in fit.model.categories.names])
+        for own in (tastes.filter(pl.col("age") < 30), tastes.filter(pl.col("age") > 64))
+    )
+    tables = [
+        for_newcomer(fit.model, "new", {"age": age}).table().sort("category") for age in (20, 70)
+    ]
+    assert np.corrcoef(tables[0]["lift"] - tables[1]["lift"], young - old)[0, 1] > 0.7
+    assert tables[0]["interest"].sum() == pytest.approx(1, abs=1e-4)
+
+
 def test_misspelt_names_in_a_query(fit):
     with pytest.raises(UnknownNameError, match=r"'Cofee'.*'Coffee'"):
         fit.model.query("preference", {"category": "Cofee"})

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
 
-from penchant.bayesnet.records import Records
+from penchant.bayesnet.records import MISSING, Records
 from penchant.compute import kernel
 
 
@@ -40,42 +41,57 @@ def dependences(
     for name in [*given, node]:
         shape.append(len(records.states[name]) or 1)
         _extend(cells, records.codes[name], shape[-1])
-    found = {}
-    for other in others:
-        # Position 0 of the first and last axes takes the records with a missing value.
-        counts = np.zeros((math.prod(shape) + 1, len(records.states[other]) + 1))
-        _count(cells, records.codes[other], records.weights, counts)
-        found[other] = Dependence(*_g_statistic(counts, shape[-1]))
-    return found
+    # One table holds all the tests side by side. Its first row, and the first of each test's
+    # columns, take the records with a missing value.
+    starts = np.cumsum([0, *(len(records.states[other]) + 1 for other in others)])
+    counts = np.zeros((math.prod(shape) + 1, starts[-1]))
+    columns = np.array([records.positions[other] for other in others], np.uint32)
+    _count(cells, records.rows, columns, starts + 1, records.weights, counts)
+    return {
+        other: Dependence(*_g_statistic(counts, shape[-1], start + 1, stop))
+        for other, (start, stop) in zip(others, pairwise(starts.tolist()), strict=True)
+    }
 
 
 @kernel
 def _extend(cells: np.ndarray, codes: np.ndarray, states: int) -> None:
     for row in range(len(cells)):
-        cells[row] = cells[row] * states + codes[row] if min(cells[row], codes[row]) >= 0 else -1
+        cell, code = cells[row], codes[row]
+        cells[row] = cell * states + code if (cell | code) >= 0 else MISSING
 
 
 @kernel
-def _count(cells: np.ndarray, codes: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> None:
+def _count(
+    cells: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    weights: np.ndarray,
+    counts: np.ndarray,
+) -> None:
     for row in range(len(cells)):
-        counts[np.uint32(cells[row] + 1), np.uint32(codes[row] + 1)] += weights[row]
+        cell, weight = np.uint32(cells[row] + 1), weights[row]
+        for test in range(len(columns)):
+            counts[cell, np.uint32(starts[test] + rows[row, columns[test]])] += weight
 
 
 @kernel
-def _g_statistic(counts: np.ndarray, states: int) -> tuple[float, float, float]:
+def _g_statistic(
+    counts: np.ndarray, states: int, start: int, stop: int
+) -> tuple[float, float, float]:
     """Summed over strata of `states` rows. Empty rows and columns give no freedom."""
     statistic = freedom = weight = 0.0
     for first in range(1, len(counts), states):
         total, rows, columns = 0.0, 0, 0
         for row in range(first, first + states):
             margin = 0.0
-            for column in range(1, counts.shape[1]):
+            for column in range(start, stop):
                 margin += counts[row, column]
                 statistic += _x_log_x(counts[row, column])
             statistic -= _x_log_x(margin)
             total += margin
             rows += margin > 0
-        for column in range(1, counts.shape[1]):
+        for column in range(start, stop):
             margin = 0.0
             for row in range(first, first + states):
                 margin += counts[row, column]

@@ -178,7 +178,7 @@ def eliminate(
 def propagate(
     plan: Plan, codes: np.ndarray, weights: np.ndarray, work: np.ndarray, final: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The expected count of each position, and each record's probability, under one block.
+    """The expected count of each position, and each record's probability, in the last block.
 
     Row n of `final`, if it has columns, takes the last step's product for record n.
     """
@@ -186,7 +186,7 @@ def propagate(
     counts, probabilities = np.zeros(len(work)), np.zeros(len(codes))
     for record in range(len(codes)):
         state = codes[record]
-        probabilities[record] = eliminate(plan, np.int64(0), state, state, work)
+        probabilities[record] = eliminate(plan, len(plan.blocks) - 2, state, state, work)
         for value in range(final.shape[1]):
             final[record, value] = work[steps[-1, PRODUCT] + value]
         if weights[record] == 0 or probabilities[record] == 0:

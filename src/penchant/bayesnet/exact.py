@@ -12,9 +12,9 @@ from penchant.errors import InputError
 
 
 def exact_posterior(network: Network, target: str, evidence: Any) -> np.ndarray:
-    """Records × states of the target, for a frame of evidence or one mapping."""
+    """Records × states of the target, for a frame of evidence with null where unknown."""
     network.require([target])
-    records, group = network.records(evidence).grouped()
+    records, group = network.evidence(evidence).grouped()
     joint = np.empty((len(records), len(network.states[target])))
     for observed, rows in records.patterns():
         nodes = network.graph.with_ancestors([target, *observed])

@@ -28,6 +28,7 @@ from penchant.bayesnet.network import Network
 from penchant.bayesnet.records import MISSING
 from penchant.errors import InputError
 
+SWEEPS = 20_000
 RIGID_SWING = 0.85
 MOST_BLOCK_STATES = 1 << 16
 # Each chain is summarised in this many batches, whose spread gives R-hat and the error.
@@ -56,15 +57,15 @@ def gibbs(
     targets: Sequence[str],
     evidence: Any,
     *,
-    sweeps: int = 2000,
+    sweeps: int = SWEEPS,
     chains: int = 4,
     seed: int = 0,
 ) -> dict[str, Estimate]:
-    """Sample once for each distinct record of a frame of evidence, or for one mapping."""
+    """Sample once for each distinct record of a frame of evidence, with null where unknown."""
     network.require(targets)
     if sweeps < 1 or chains < 1:
         raise InputError("Gibbs sampling needs at least one chain and one sweep.")
-    records, group = network.records(evidence).grouped()
+    records, group = network.evidence(evidence).grouped()
     slots = [(network.nodes.index(each), len(network.states[each])) for each in targets]
     watched = np.array([(place, state) for place, count in slots for state in range(count)])
     moments = np.empty((len(records), chains, BATCHES, 2, len(watched)))

@@ -12,6 +12,7 @@ import numpy as np
 from penchant.bayesnet.graph import Graph
 from penchant.bayesnet.records import Records, States
 from penchant.compute import random_stream
+from penchant.dataset.frames import as_frame
 from penchant.errors import InputError, UnknownNameError
 from penchant.lake.files import read_json, write_json
 
@@ -78,13 +79,18 @@ class Network:
         return cell + self.offsets[node]
 
     def records(self, frame: Any, weights: Any = None) -> Records:
-        """A frame, or one mapping of variable to state, in this network's states."""
-        if isinstance(frame, Mapping) and not frame:
-            return Records({}, {}, np.ones(1))
+        """The columns of a frame that are nodes, in this network's states."""
         records = Records.of(frame, weights, self.states).select(self.nodes)
         if any(states != self.states[name] for name, states in records.states.items()):
             return Records.of(records.to_frame(), records.weights, self.states)
         return records
+
+    def evidence(self, frame: Any) -> Records:
+        """Records where every column must be a node. An empty mapping is one, with no evidence."""
+        if isinstance(frame, Mapping) and not frame:
+            return Records({}, {}, np.ones(1))
+        self.require(frame.states if isinstance(frame, Records) else as_frame(frame).columns)
+        return self.records(frame)
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:

@@ -11,7 +11,6 @@ from penchant.bayesnet.gibbs import gibbs
 from penchant.bayesnet.network import Network
 
 LARGEST_GAP = 0.01
-SWEEPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,12 +27,12 @@ def query(
     network: Network, target: str, given: Mapping[str, object] | None = None, seed: int = 0
 ) -> Answer:
     """The target's posterior by Gibbs sampling, checked by elimination where that is feasible."""
-    evidence = network.records({name: [state] for name, state in (given or {}).items()})
+    evidence = network.evidence({name: [state] for name, state in (given or {}).items()})
     try:
         exact = exact_posterior(network, target, evidence)[0]
     except TooDenseError:
         exact = None
-    estimate = gibbs(network, [target], evidence, sweeps=SWEEPS, seed=seed)[target]
+    estimate = gibbs(network, [target], evidence, seed=seed)[target]
     found, error, method = estimate.probabilities[0], float(estimate.error[0]), "gibbs"
     if exact is not None and np.abs(found - exact).max() > LARGEST_GAP:
         found, error, method = exact, 0.0, "exact"

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from penchant import compute
 from penchant.dataset.frames import as_frame
 from penchant.dataset.ids import as_ids
 from penchant.errors import InputError, UnknownNameError
@@ -31,7 +33,8 @@ class Records:
     def of(cls, frame: Any, weights: Any = None, states: States | None = None) -> "Records":
         """From a polars or pandas frame, with weights as a column's name or a sequence.
 
-        Without `states`, a column's states are its values in order.
+        Without `states`, a column's states are its values in order. With them, other columns
+        are passed over.
         """
         if isinstance(frame, Records):
             return frame
@@ -44,12 +47,13 @@ class Records:
         if weights.shape != (table.height,) or not (np.isfinite(weights) & (weights >= 0)).all():
             raise InputError("Weights must be finite and not negative, with one for each row.")
         if states is None:
-            states = {column.name: _states_of(column) for column in table}
-        for name in table.columns:
-            if name not in states:
-                raise UnknownNameError.among("variable", name, states)
-        known = {name: list(states[name]) for name in table.columns}
-        return cls(known, {each.name: _encode(each, known[each.name]) for each in table}, weights)
+            states = dict(zip(table.columns, compute.map(_states_of, table), strict=True))
+        known = {name: list(states[name]) for name in table.columns if name in states}
+        return cls(
+            known,
+            dict(zip(known, compute.map(_encode, table[list(known)], known), strict=True)),
+            weights,
+        )
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -60,6 +64,15 @@ class Records:
 
     def matrix(self, names: Sequence[str]) -> np.ndarray:
         return np.stack([self.column(name) for name in names], axis=1)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Records × variables, in the order of `positions`."""
+        return self.matrix(list(self.codes))
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.codes)}
 
     def select(self, names: Iterable[str]) -> "Records":
         codes = {name: self.codes[name] for name in names if name in self.codes}
@@ -119,7 +132,8 @@ def _states_of(column: pl.Series) -> list[str]:
     return as_ids(values.sort()).drop_nulls().to_list()
 
 
-def _encode(column: pl.Series, states: list[str]) -> np.ndarray:
+def _encode(column: pl.Series, known: dict[str, list[str]]) -> np.ndarray:
+    states = known[column.name]
     if len(states) > MOST_STATES:
         raise InputError(f"{column.name!r} has over {MOST_STATES:,} states. Bin or pool them.")
     if column.dtype != pl.Enum(states):

@@ -67,13 +67,16 @@ class _Search:
         """Rounded, so that ties fall to the order of the nodes and not to rounding errors."""
         return round(dependence.excess, 4) if self.threshold is None else round(dependence.bits, 10)
 
-    def has_room(self, family: list[str]) -> bool:
-        return math.prod(len(self.records.states[name]) for name in family) <= self.most_cells
+    def room(self, node: str, parents: list[str]) -> int:
+        """The most states that another parent may have."""
+        cells = math.prod(len(self.records.states[name]) for name in (*parents, node))
+        return self.most_cells // max(cells, 1)
 
     def new_parents(self, node: str, parents: list[str]) -> dict[str, float]:
         """The earlier nodes that still tell about this one, with how much."""
         earlier = self.nodes[: self.nodes.index(node)]
-        others = [o for o in earlier if o not in parents and self.has_room([*parents, o, node])]
+        room = self.room(node, parents)
+        others = [o for o in earlier if o not in parents and len(self.records.states[o]) <= room]
         tested = dependences(self.records, node, others, parents)
         return {other: self.strength(each) for other, each in tested.items() if self.accepts(each)}
 
@@ -98,8 +101,9 @@ def _draft(search: _Search, pairs: list[list[tuple[float, str, str]]]) -> dict[s
     lineage = {node: {node} for node in search.nodes}
     for _, parent, child in sorted((p for own in pairs for p in own), key=lambda pair: -pair[0]):
         # With nothing observed, a path is open just where its ends share an ancestor.
-        if not lineage[parent] & lineage[child] and search.has_room(
-            [*parents[child], parent, child]
+        is_joined = lineage[parent] & lineage[child]
+        if not is_joined and len(search.records.states[parent]) <= search.room(
+            child, parents[child]
         ):
             parents[child].append(parent)
             for ancestors in lineage.values():

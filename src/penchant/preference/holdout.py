@@ -12,8 +12,9 @@ from penchant.dataset.ids import UNKNOWN
 from penchant.dataset.pairs import PURCHASES
 from penchant.preference.calibration import Calibration, Weights
 from penchant.preference.model import PreferenceModel
-from penchant.preference.observations import TELLING_PURCHASES, sample
-from penchant.preference.profiles import category_counts, dots
+from penchant.preference.observations import TELLING_PURCHASES
+from penchant.preference.profiles import dots
+from penchant.preference.shares import sample
 from penchant.preference.variables import SHARE
 
 MOST_OUTCOMES = 300_000
@@ -92,7 +93,7 @@ def _leanings(
     pairs = holdout.pairs.filter(pl.col(USER) != UNKNOWN, pl.col(ITEM) != UNKNOWN)
     entries = pairs[PURCHASES].to_numpy().clip(1), (pairs[USER].to_numpy(), pairs[ITEM].to_numpy())
     purchases = scipy.sparse.csr_array(entries, (len(model.users), len(catalogue.items)))
-    counts = category_counts(purchases, model.categories)
+    counts = model.categories.counts(purchases)
     totals = counts.sum(axis=1)
     users = np.flatnonzero((totals > 0) & (model.profiles.totals[:-1] > 0))
     if not len(users):
@@ -105,5 +106,5 @@ def _leanings(
     return (
         users,
         categories,
-        counts[users, categories] > totals[users] * catalogue.shares[categories],
+        counts[users, categories] > totals[users] * catalogue.shares.overall[categories],
     )

@@ -16,20 +16,14 @@ from penchant.models.als import ImplicitALS
 from penchant.models.aspects import AspectModel
 from penchant.models.bmf import BiasedMF
 from penchant.preference import observations
-from penchant.preference.catalogue import (
-    Catalogue,
-    Categories,
-    with_mean_row,
-    with_unknown,
-)
-from penchant.preference.profiles import Profiles, basket_vectors, category_counts, rating_vectors
+from penchant.preference.catalogue import Catalogue, with_mean_row, with_unknown
+from penchant.preference.categories import Categories
+from penchant.preference.profiles import Profiles, basket_vectors, rating_vectors
+from penchant.preference.shares import Shares
 from penchant.preference.training import Training
-from penchant.preference.variables import Variable
+from penchant.preference.variables import Layout, Variable
 from penchant.schemas.columns import CATEGORY
 from penchant.schemas.network import NetworkSettings
-
-USERS_FOR_SHARES = 20_000
-SHRINKAGES = 2 ** np.arange(-1, 8.5, 0.5)
 
 
 class Needs(NamedTuple):
@@ -80,9 +74,17 @@ def impute(
         profiles = _purchase_profiles(dataset, categories, als, seed)
         seen = observations.of_purchases(dataset, profiles, als, settings, seed)
     training = Training.of(dataset, categories, seen, settings, seed)
-    catalogue = replace(profiles.catalogue, codes=_codes(training.layout.items, dataset.item_table))
-    codes = _codes(training.layout.users, dataset.user_table)
-    return Imputation(training, replace(profiles, catalogue=catalogue, codes=codes))
+    return Imputation(training, _with_attributes(profiles, dataset, training.layout))
+
+
+def _with_attributes(profiles: Profiles, dataset: Dataset, layout: Layout) -> Profiles:
+    users, items = (
+        _codes(layout.users, dataset.user_table),
+        _codes(layout.items, dataset.item_table),
+    )
+    shares = profiles.catalogue.shares.with_segments(profiles.counts, users, layout.states)
+    catalogue = replace(profiles.catalogue, codes=items, shares=shares)
+    return replace(profiles, catalogue=catalogue, codes=users)
 
 
 def _codes(variables: list[Variable], table: pl.DataFrame) -> dict[str, np.ndarray]:
@@ -116,7 +118,7 @@ def _rating_profiles(
         with_mean_row(items.astype(np.float32)),
         categories.means(items, popularity + 0.1),
         users.mean(axis=0, dtype=np.float64).astype(np.float32),
-        *_shares(dataset, categories, seed),
+        Shares.of(dataset.purchases, categories, seed),
     )
     return Profiles.of(catalogue, dataset.users, {}, users, dataset.purchases, dataset.ratings)
 
@@ -129,12 +131,12 @@ def _purchase_profiles(
     typical = users.sum(axis=0, dtype=np.float64) / np.count_nonzero(
         np.diff(dataset.purchases.indptr)
     )
-    shares, shrinkage = _shares(dataset, categories, seed)
+    shares = Shares.of(dataset.purchases, categories, seed)
     with serial_blas():
         inverse = np.linalg.pinv(items.T @ items, rcond=1e-6, hermitian=True)
         predictors = categories.membership.T @ items @ inverse
         # ALS may predict next to nothing for a niche, which is no base for a multiple.
-        everyone = np.maximum(predictors @ typical, shares / 4)
+        everyone = np.maximum(predictors @ typical, shares.overall / 4)
     catalogue = Catalogue(
         dataset.items,
         categories,
@@ -143,31 +145,5 @@ def _purchase_profiles(
         np.array(predictors / everyone[:, None], np.float32, order="C"),
         typical.astype(np.float32),
         shares,
-        shrinkage,
     )
     return Profiles.of(catalogue, dataset.users, {}, users, dataset.purchases, dataset.ratings)
-
-
-def _shares(dataset: Dataset, categories: Categories, seed: int) -> tuple[np.ndarray, float]:
-    """The average user's shares, and the shrinkage that best predicts one half from the other.
-
-    Each user counts once in the shares, so that no large account sets them.
-    """
-    buyers = np.flatnonzero(np.diff(dataset.purchases.indptr))
-    users = buyers[observations.sample(len(buyers), USERS_FOR_SHARES, seed)]
-    halves = observations.halves(dataset.purchases[users], seed)
-    one, other = (category_counts(half, categories) for half in halves)
-    both = one + other
-    shares = (1 / both.sum(axis=1).clip(1e-9)) @ both + 1 / len(categories)
-    shares = (shares / shares.sum()).astype(np.float32)
-    if not other.nnz:
-        return shares, float(SHRINKAGES[-1])
-    later = other.tocoo()
-    counts, totals = one[later.row, later.col], one.sum(axis=1)[later.row]
-    weights = later.data / other.sum(axis=1)[later.row]
-
-    def likelihood(shrinkage: float) -> float:
-        predicted = (counts + shrinkage * shares[later.col]) / (totals + shrinkage)
-        return float((weights * np.log(predicted)).sum())
-
-    return shares, float(max(SHRINKAGES, key=likelihood))

@@ -18,7 +18,7 @@ from penchant.dataset import IdMap
 from penchant.dataset.ids import UNKNOWN
 from penchant.models.arguments import positions
 from penchant.preference.calibration import CONTEXT, Calibration, Odds
-from penchant.preference.catalogue import Categories
+from penchant.preference.categories import Categories
 from penchant.preference.fitting import Diagnostics, Fitted
 from penchant.preference.profiles import Profiles, dots
 from penchant.preference.stored import Stored
@@ -147,7 +147,9 @@ class PreferenceModel:
         interest = self.profiles.interest(*pairs).reshape(-1, count)
         liking = model.probability(*pairs).reshape(-1, count)
         # Few of the sampled users buy from a rare category, so its share is the steadier figure.
-        average = self.profiles.catalogue.shares * np.average(liking, axis=0, weights=interest)
+        average = self.profiles.catalogue.shares.overall * np.average(
+            liking, axis=0, weights=interest
+        )
         return replace(self, posterior=posterior.model_copy(update={"average": average.tolist()}))
 
     def save(self, folder: Path) -> None:

@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-import scipy.sparse
 
 from penchant.bayesnet import MISSING
-from penchant.compute import random_stream
 from penchant.dataset import ITEM, USER, Attribute, Dataset
 from penchant.models.als import ImplicitALS
 from penchant.models.bmf import BiasedMF
-from penchant.preference.catalogue import Categories
-from penchant.preference.profiles import Profiles, basket_vectors, category_counts
+from penchant.preference.categories import Categories
+from penchant.preference.profiles import Profiles, basket_vectors
+from penchant.preference.shares import halves, sample, some_buyers
 from penchant.preference.training import Observations
 from penchant.preference.variables import IMPUTED, OTHER_SHARE, Variable, ranges
 from penchant.schemas.columns import RATING, SENTIMENT
@@ -70,15 +69,14 @@ def of_purchases(
     """The evidence comes from one half of a user's history, and the outcome from the other."""
     catalogue = profiles.catalogue
     width = min(len(catalogue.categories), settings.most_categories)
-    buyers = np.flatnonzero(np.diff(dataset.purchases.indptr))
-    users = buyers[sample(len(buyers), max(settings.most_events // width, 1), seed)]
+    users = some_buyers(dataset.purchases, max(settings.most_events // width, 1), seed)
     first, second = halves(dataset.purchases[users], seed)
-    one, other = (category_counts(each, catalogue.categories) for each in (first, second))
+    one, other = (catalogue.categories.counts(each) for each in (first, second))
     half = replace(profiles, vectors=basket_vectors(first, als), counts=one)
     rows, categories = half.pairs(np.arange(len(users)), width)
     totals = other.sum(axis=1)[rows]
     outcome = Variable.plain(ranges(OTHER_SHARE, SHARE_EDGES))
-    multiple = other[rows, categories] / (totals * catalogue.shares[categories]).clip(1e-12)
+    multiple = other[rows, categories] / (totals * catalogue.shares.overall[categories]).clip(1e-12)
     codes = {OTHER_SHARE: np.where(totals > 0, outcome.encode(pl.Series(multiple)), MISSING)}
     evidence = []
     for name, values in half.evidence(rows, categories).items():
@@ -87,22 +85,6 @@ def of_purchases(
     weights = np.clip(totals / TELLING_PURCHASES, 0.01, 1).astype(np.float64)
     liking = [floor >= 1 for floor in (0, *SHARE_EDGES)]
     return Observations(users[rows], None, categories, weights, codes, evidence, [outcome], liking)
-
-
-def halves(
-    purchases: scipy.sparse.csr_array, seed: int
-) -> tuple[scipy.sparse.csr_array, scipy.sparse.csr_array]:
-    """Two disjoint, random parts of each user's items."""
-    one = purchases.copy()
-    one.data *= random_stream(seed, "halves").random(one.nnz) < 0.5
-    return one, purchases - one
-
-
-def sample(count: int, most: int, seed: int) -> np.ndarray:
-    """All positions below `count`, or `most` of them, in order."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(random_stream(seed, "records").choice(count, most, replace=False, shuffle=False))
 
 
 def _sentiment(values: pl.Series) -> list[Variable]:

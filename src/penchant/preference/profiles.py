@@ -13,7 +13,8 @@ from penchant.compute import kernel
 from penchant.dataset import IdMap
 from penchant.lake.files import read_table, write_table
 from penchant.models.als import ImplicitALS
-from penchant.preference.catalogue import Catalogue, Categories, stored_codes, with_unknown
+from penchant.preference.catalogue import Catalogue, stored_codes, with_unknown
+from penchant.preference.categories import damped
 from penchant.preference.ragged import from_lists, to_lists
 from penchant.preference.variables import IMPUTED, PREDICTED_SHARE, SHARE
 from penchant.schemas.columns import USER_ID
@@ -48,7 +49,7 @@ class Profiles:
         ratings: scipy.sparse.csr_array,
     ) -> Self:
         vectors = np.vstack([vectors, catalogue.typical_user], dtype=np.float32)
-        counts = _with_empty_row(category_counts(purchases, catalogue.categories))
+        counts = _with_empty_row(catalogue.categories.counts(purchases))
         offsets, corrections = np.zeros(len(vectors), np.float32), counts * np.float32(0)
         if catalogue.item_vectors is not None:
             offsets, corrections.data = _surprises(catalogue, vectors, ratings, counts)
@@ -60,10 +61,18 @@ class Profiles:
         return self.counts.sum(axis=1)
 
     def interest(self, users: np.ndarray, categories: np.ndarray) -> np.ndarray:
-        """The category's share of what the user is expected to buy."""
-        shares, shrinkage = self.catalogue.shares[categories], self.catalogue.shrinkage
-        counts = _entries(self.counts, users, categories)
-        return (counts + shrinkage * shares) / (self.totals[users] + shrinkage)
+        """The category's share of what the user is expected to buy.
+
+        For someone with no history, that is what users with their attributes buy.
+        """
+        shares, totals = self.catalogue.shares, self.totals[users]
+        counts = (
+            _entries(self.counts, users, categories) + shares.shrinkage * shares.overall[categories]
+        )
+        interest, new = counts / (totals + shares.shrinkage), np.flatnonzero(totals == 0)
+        for name, table in shares.segments.items():
+            interest[new] += table[categories[new], self.codes[name][users[new]]]
+        return interest
 
     def evidence(self, users: np.ndarray, categories: np.ndarray) -> dict[str, np.ndarray]:
         catalogue = self.catalogue
@@ -71,9 +80,9 @@ class Profiles:
         if catalogue.item_vectors is not None:
             moved = self.offsets[users] + _entries(self.corrections, users, categories)
             return {IMPUTED: predicted + moved}
-        trust = self.totals[users] / (self.totals[users] + catalogue.shrinkage)
+        trust = self.totals[users] / (self.totals[users] + catalogue.shares.shrinkage)
         return {
-            SHARE: self.interest(users, categories) / catalogue.shares[categories],
+            SHARE: self.interest(users, categories) / catalogue.shares.overall[categories],
             PREDICTED_SHARE: 1 + trust * (predicted.clip(0) - 1),
         }
 
@@ -82,8 +91,8 @@ class Profiles:
         count = len(self.catalogue.categories)
         if count <= most:
             return users.repeat(count), np.tile(np.arange(count, dtype=np.int32), len(users))
-        # A category that they never bought from can only be among those by being popular.
-        popular = np.argsort(-self.catalogue.shares, kind="stable")[:most]
+        # The options are the categories that they bought from, and the most popular ones.
+        popular = np.argsort(-self.catalogue.shares.overall, kind="stable")[:most]
         everyone = scipy.sparse.csr_array(
             (
                 np.ones(len(users) * most),
@@ -141,18 +150,6 @@ def _surprises(
     )
     corrections = (gaps - given * offsets[users]) / (given + GUESS_WEIGHT)
     return offsets.astype(np.float32), corrections.astype(np.float32)
-
-
-def damped(purchases: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
-    """Re-orders count less and less, so that no one item dominates."""
-    counts = np.log2(1 + purchases.data.clip(0), dtype=np.float32)
-    return scipy.sparse.csr_array((counts, purchases.indices, purchases.indptr), purchases.shape)
-
-
-def category_counts(
-    purchases: scipy.sparse.csr_array, categories: Categories
-) -> scipy.sparse.csr_array:
-    return (damped(purchases) @ categories.membership).sorted_indices()
 
 
 def rating_vectors(biases: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -12,7 +12,8 @@ from penchant.bayesnet.dependence import dependences
 from penchant.compute import random_stream
 from penchant.dataset import ITEM, USER, Attribute, Dataset
 from penchant.errors import UnknownNameError
-from penchant.preference.catalogue import Categories, with_unknown
+from penchant.preference.catalogue import with_unknown
+from penchant.preference.categories import Categories
 from penchant.preference.variables import RESERVED, Layout, Variable, unused
 from penchant.schemas.columns import CATEGORY
 from penchant.schemas.network import NetworkSettings
@@ -76,7 +77,7 @@ class Training:
             left_out=left_out,
         )
         for name in settings.order:
-            if name not in layout.context and name not in left_out:
+            if name not in layout.variables and name not in left_out:
                 raise UnknownNameError.among("attribute in network.order", name, layout.context)
         records = records.select(layout.variables)
         held = (random_stream(seed, "held out").random(dataset.shape[0]) < HELD_OUT_SHARE)[

@@ -41,7 +41,7 @@ class Variable(BaseModel):
         if source.edges is not None:
             return cls.plain(source, name=name)
         ranking = np.argsort(-weights, kind="stable")
-        common = np.count_nonzero(weights >= RAREST_SHARE * weights.sum())
+        common = int(np.count_nonzero(weights >= RAREST_SHARE * weights.sum()))
         count = min(max(common, 1), most_states - 1)
         # Pooling a single value would only hide its name.
         kept = np.sort(ranking[:count] if count + 1 < len(weights) else ranking)
