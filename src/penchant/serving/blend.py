@@ -22,8 +22,10 @@ from penchant.serving.weights import CUTOFF, Examples, Ranking, Signals, learn_r
 MOST_USERS = 4000
 USERS_PER_SHARD = 500
 
-# What is selling now, tilted by what the network says of a user's attributes.
-NO_HISTORY = Ranking(weights={"popularity": 1, f"trend: {SELLING_NOW} days": 1, "preference": 1})
+# What is selling now, tilted by what the network and the aspects make of a user's attributes.
+NO_HISTORY = Ranking(
+    weights={"popularity": 1, f"trend: {SELLING_NOW} days": 1, "preference": 1, "aspects": 1}
+)
 
 
 class Blend(BaseModel):

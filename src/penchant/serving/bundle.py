@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from penchant.dataset import Dataset
 from penchant.models.als import ImplicitALS
@@ -12,6 +13,7 @@ from penchant.models.aspects import AspectModel
 from penchant.models.bmf import BiasedMF
 from penchant.models.neighbours import Neighbours
 from penchant.preference import PreferenceModel
+from penchant.serving.placement import Placement
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,22 @@ class Models:
         biases = self.bmf.mean + self.bmf.user_biases
         rows = np.column_stack([biases, np.ones_like(biases), self.bmf.user_factors])
         return np.vstack([rows, rows.mean(axis=0)]).astype(np.float32)
+
+    def aspects_by_attributes(self, users: pl.DataFrame) -> np.ndarray:
+        """P(z|u) for users with no purchases: the shop's, tilted as others' like them are."""
+        placement = self._user_placement
+        tilted = self.aspects.shares * (placement.vectors(users) / placement.mean).clip(0.01)
+        return tilted / tilted.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _user_placement(self) -> Placement:
+        dataset = self.dataset
+        has_bought = np.diff(dataset.purchases.indptr) > 0
+        users, aspects = (
+            dataset.user_table.filter(has_bought),
+            self.aspects.user_factors[has_bought],
+        )
+        return Placement.of(dataset.user_attributes, users, aspects)
 
     @classmethod
     def load(cls, folder: Path) -> "Models":

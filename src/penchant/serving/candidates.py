@@ -12,9 +12,11 @@ from penchant.serving.kernels import merged, most_voted
 from penchant.serving.pairs import Pairs
 from penchant.serving.rules import Rules
 from penchant.serving.shoppers import Shoppers
+from penchant.serving.trend import SELLING_NOW
 
 # How many items each source proposes, beyond the length of the list.
-SPARE = {"als": 50, "aspects": 0, "neighbours": 10, "bought next": 20, "selling now": 20}
+SPARE = {"als": 30, "aspects": 0, "neighbours": 10, "bought next": 20, "rising": 30}
+SPARE_BEST_SELLERS = 20
 # Shorter lists are the beginning of a list of this length.
 SHORTEST = 10
 
@@ -27,9 +29,9 @@ class Candidates:
     def for_list(self, shoppers: Shoppers, n: int) -> Pairs:
         """Eligible items that are new to each user."""
         n = max(min(n, len(self.rules.best_sellers)), SHORTEST)
-        sources = ["als", "aspects", *self.catalogue.links]
+        sources = [*self._searches, *self.catalogue.links]
         proposals = [self.proposed_by(name, shoppers, n + SPARE[name]) for name in sources]
-        return self.with_best_sellers(proposals, shoppers.history, n + SPARE["selling now"])
+        return self.with_best_sellers(proposals, shoppers.history, n + SPARE_BEST_SELLERS)
 
     def may_reorder(self, shoppers: Shoppers) -> np.ndarray:
         """Beside the history: whether a buy-again list may hold the item."""
@@ -43,7 +45,8 @@ class Candidates:
                 history, shoppers.weights[source], self.catalogue.links[source], n
             )
         owned = history.matrix(shoppers.purchases, len(eligible))
-        return self._searches[source].best(shoppers.vectors[source], n, owned)[0]
+        vectors = shoppers.vectors["als" if source == "rising" else source]
+        return self._searches[source].best(vectors, n, owned)[0]
 
     def voted_for(self, history: Pairs, weights: np.ndarray, links: Links, n: int) -> np.ndarray:
         proposals = np.full((history.row_count, n), UNKNOWN, np.int32)
@@ -58,5 +61,10 @@ class Candidates:
 
     @cached_property
     def _searches(self) -> dict[str, TopItems]:
-        vectors = self.catalogue.vectors
-        return {name: TopItems(vectors[name], self.rules.eligible) for name in ("als", "aspects")}
+        vectors = {name: self.catalogue.vectors[name] for name in ("als", "aspects")}
+        if self.catalogue.dataset.now:
+            # ALS has seen too little of a rising item to rank it where the blend will.
+            vectors["rising"] = (
+                vectors["als"] * np.exp(2 * self.catalogue.sales.trend(SELLING_NOW))[:, None]
+            )
+        return {name: TopItems(each, self.rules.eligible) for name, each in vectors.items()}

@@ -12,6 +12,7 @@ from penchant.dataset import Dataset
 from penchant.schemas.columns import CATEGORY, ITEM_ID, TITLE
 from penchant.serving.bundle import Models
 from penchant.serving.pairs import Pairs
+from penchant.serving.placement import Placement
 from penchant.serving.trend import HALF_LIVES, Sales
 from penchant.serving.weights import Signals
 
@@ -49,7 +50,7 @@ class Catalogue:
         models = self.models
         vectors = {
             "als": self._placed(models.als.item_factors),
-            "aspects": self._placed(models.aspects.item_factors),
+            "aspects": self._placed(models.aspects.item_factors).clip(0),
         }
         if models.bmf:
             biases = models.bmf.item_biases
@@ -100,22 +101,11 @@ class Catalogue:
     def main_categories(self) -> pl.Series:
         return self.dataset.item_table[CATEGORY].list.first()
 
-    def _placed(self, rows: np.ndarray) -> np.ndarray:
-        """With each unsold item's row replaced by the mean of sold items with its attributes."""
-        rows, is_sold = np.array(rows, np.float32, order="C"), self.sales.buyers > 0
-        if is_sold.all() or not self.dataset.item_attributes:
-            return rows
-        sold, unsold = self._states[is_sold], self._states[~is_sold]
-        counts = sold.sum(axis=0)
-        # The rarer a state, the more it tells; the mean of all is for items that have none.
-        weights = np.where(counts > 0, 1 / (counts + 10), 0)
-        everyone = 0.01 / is_sold.sum()
-        means = (sold.T @ rows[is_sold]) / np.maximum(counts, 1e-9)[:, None]
-        totals = unsold @ (weights[:, None] * means) + everyone * rows[is_sold].mean(axis=0)
-        rows[~is_sold] = totals / (unsold @ weights + everyone)[:, None]
-        return rows
-
-    @cached_property
-    def _states(self) -> scipy.sparse.csr_array:
-        states = [self.dataset.item_states(name) for name in self.dataset.item_attributes]
-        return scipy.sparse.hstack(states, format="csr")
+    def _placed(self, vectors: np.ndarray) -> np.ndarray:
+        """With the rows of unsold items set by their attributes."""
+        vectors, is_sold = np.array(vectors, np.float32, order="C"), self.sales.buyers > 0
+        attributes, items = self.dataset.item_attributes, self.dataset.item_table
+        if attributes and not is_sold.all():
+            placement = Placement.of(attributes, items.filter(is_sold), vectors[is_sold])
+            vectors[~is_sold] = placement.vectors(items.filter(~is_sold))
+        return vectors

@@ -11,42 +11,40 @@ from penchant.serving.pairs import Pairs
 from penchant.serving.shoppers import Shoppers
 from penchant.serving.weights import Signals, part_of
 
-HISTORY, PREFERENCE, TREND, POPULARITY = range(4)
-KINDS = {"preference": PREFERENCE, "trend": TREND, "popularity": POPULARITY}
+# What the crowd does, and not this user.
+CROWD = ("popularity", "trend")
+# What a user's attributes must add to a score to be worth a mention.
+LEAST_TILT = 0.2
 
 
 def reasons(
     catalogue: Catalogue, shoppers: Shoppers, lists: Pairs, contributions: Signals
 ) -> pl.Series:
     """Each row's reason tells of whatever adds most to its score."""
-    past_items = _past_items(catalogue, shoppers, lists)
-    strengths = np.zeros((4, len(lists.items)), np.float32)
+    popularity, trend, personal = strengths = np.zeros((3, len(lists.items)), np.float32)
     for name, values in contributions.items():
-        strengths[KINDS.get(part_of(name), HISTORY)] += values
-    strengths[HISTORY, past_items == UNKNOWN] = -np.inf
-    strengths[[PREFERENCE, TREND]] = np.where(
-        strengths[[PREFERENCE, TREND]] > 0, strengths[[PREFERENCE, TREND]], -np.inf
-    )
-    facts = pl.DataFrame(
-        {
-            "kind": strengths.argmax(axis=0),
-            "title": catalogue.titles.gather(np.maximum(past_items, 0)),
-            "category": catalogue.main_categories.gather(lists.items),
-            "unsold": catalogue.sales.buyers[lists.items] == 0,
-        }
-    )
-    return facts.select(_WORDING).to_series()
+        strengths[CROWD.index(part_of(name)) if part_of(name) in CROWD else -1] += values
+    past_items = _past_items(catalogue, shoppers, lists)
+    facts = {
+        "title": catalogue.titles.gather(np.maximum(past_items, 0)),
+        "category": catalogue.main_categories.gather(lists.items),
+        "follows": (past_items != UNKNOWN) & (personal >= np.maximum(popularity, trend)),
+        "unsold": catalogue.sales.buyers[lists.items] == 0,
+        "tilted": lists.spread(shoppers.history.counts == 0) & (personal > LEAST_TILT),
+        "rising": trend > np.maximum(popularity, 0),
+    }
+    return pl.DataFrame(facts).select(_WORDING).to_series()
 
 
 _WHERE = pl.coalesce(" in " + pl.col("category"), pl.lit(" in the shop"))
 _WORDING = (
-    pl.when(kind=HISTORY)
+    pl.when("follows")
     .then("because you bought " + pl.col("title"))
     .when("unsold")
     .then("new" + _WHERE)
-    .when(kind=PREFERENCE)
+    .when("tilted")
     .then("popular" + _WHERE + " with people like you")
-    .when(kind=TREND)
+    .when("rising")
     .then("trending" + _WHERE)
     .otherwise("popular" + _WHERE)
 )

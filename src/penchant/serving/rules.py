@@ -7,7 +7,7 @@ import polars as pl
 import scipy.sparse
 
 from penchant.compute import kernel
-from penchant.dataset import Dataset
+from penchant.dataset import Attribute, Dataset
 from penchant.errors import UnknownNameError
 from penchant.schemas.columns import AVAILABLE, CATEGORY, ITEM_ID, TITLE
 from penchant.schemas.lists import ItemSelection, ListSettings
@@ -22,7 +22,7 @@ def eligible_items(dataset: Dataset, sales: Sales, settings: ListSettings) -> np
     if settings.allow != ItemSelection():
         eligible &= select_items(items, settings.allow)
     if settings.categories:
-        known = items[CATEGORY].explode().drop_nulls().unique().sort().to_list()
+        known = _category_names(items)
         for name in settings.categories:
             if name not in known:
                 raise UnknownNameError.among("category", name, known)
@@ -43,6 +43,10 @@ def select_items(items: pl.DataFrame, selection: ItemSelection) -> np.ndarray:
             raise UnknownNameError.among("item column", name, items.columns)
         tests.append(_has_any(pl.col(name), items.schema[name], values))
     return items.select(pl.any_horizontal(tests).fill_null(False)).to_series().to_numpy()
+
+
+def _category_names(items: pl.DataFrame) -> list[str]:
+    return items[CATEGORY].explode().drop_nulls().unique().sort().to_list()
 
 
 def _has_any(column: pl.Expr, dtype: pl.DataType, values: list[str]) -> pl.Expr:
@@ -72,9 +76,10 @@ class Rules:
         best_sellers = order[eligible[order]]
         categories = scipy.sparse.csr_array((len(eligible), 0))
         rounds = np.arange(len(best_sellers))
-        if settings.most_per_category and CATEGORY in dataset.item_attributes:
-            categories = dataset.item_states(CATEGORY)
-            mixes = dataset.item_table.select(pl.col(CATEGORY).list.sort().gather(best_sellers))
+        if settings.most_per_category:
+            items = dataset.item_table
+            categories = Attribute(CATEGORY, _category_names(items)).encode(items[CATEGORY])
+            mixes = items.select(pl.col(CATEGORY).list.sort().gather(best_sellers))
             rounds = mixes.select(pl.int_range(pl.len()).over(CATEGORY)).to_series().to_numpy()
         reserve = Pairs.of(np.bincount(rounds), best_sellers[np.argsort(rounds, kind="stable")])
         return cls(eligible, best_sellers, settings.most_per_category or 0, categories, reserve)

@@ -47,13 +47,17 @@ class Shoppers:
         users = models.dataset.users.find(ids)
         history, pairs = _stored_history(models.dataset, users)
         profiles = [(models.preferences, users)] if models.preferences else []
-        return cls(models, ids, history, pairs, _stored_vectors(models, users), profiles)
+        vectors = _stored_vectors(models, users)
+        if (idle := (history.counts == 0) & (users != UNKNOWN)).any():
+            table = models.dataset.user_table[users[idle]]
+            vectors["aspects"][idle] = models.aspects_by_attributes(table)
+        return cls(models, ids, history, pairs, vectors, profiles)
 
     @classmethod
     def folded_in(cls, models: Models, events: Any, attributes: Any = None) -> "Shoppers":
         """The users of some events and of a table of attributes, on top of what is stored."""
         log = as_events(EVENTS.to_frame() if events is None else events)
-        table = as_catalogue(attributes, USERS)
+        table = _as_attributes(attributes, models.dataset)
         users = IdMap.of(log[USER_ID], table[USER_ID])
         stored = models.dataset.users.find(users.ids)
         pairs = _with_events(models.dataset, users, stored, log)
@@ -71,6 +75,8 @@ class Shoppers:
         items, counts, ratings = self.history.items[own], self.purchases[own], self.ratings[own]
         self.vectors["als"][row] = models.als.fold_in(items, counts)
         self.vectors["aspects"][row] = models.aspects.fold_in(items, ratings)
+        if attributes and not len(items):
+            self.vectors["aspects"][row] = models.aspects_by_attributes(pl.DataFrame([attributes]))
         if models.bmf:
             bias, factors = models.bmf.fold_in(items, ratings)
             self.vectors["rating"][row] = [models.bmf.mean + bias, 1, *factors]
@@ -130,6 +136,13 @@ class Shoppers:
         # One ranking of the whole block, by user and then by time, is faster than one per user.
         keys = self.history.rows.astype(np.int64) << 32 | moment.rank("dense").to_numpy()
         return self.history.spread(self.history.indptr[1:]) - pl.Series(keys).rank().to_numpy()
+
+
+def _as_attributes(frame: Any, dataset: Dataset) -> pl.DataFrame:
+    """A users table. Text where a number belongs counts as missing, as an unseen value does."""
+    table, known = as_catalogue(frame, USERS), dataset.user_attributes
+    numbers = [name for name in table.columns if name in known and known[name].edges is not None]
+    return table.with_columns(pl.col(numbers).cast(pl.Float64, strict=False).fill_nan(None))
 
 
 def _stored_vectors(models: Models, users: np.ndarray) -> dict[str, np.ndarray]:
