@@ -3,7 +3,6 @@
 import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -47,12 +46,12 @@ def parse_assignments(assignments: Iterable[str]) -> Layer:
             raise InputError(f"A setting is written like als.factors=32, not {assignment!r}.")
         is_compound = text[:1] in ("[", "{", '"', "'")
         try:
-            value = tomllib.loads(f"value = {text}")["value"] if is_compound else text
+            value: Any = tomllib.loads(f"value = {text}")["value"] if is_compound else text
         except tomllib.TOMLDecodeError:
             value = text
-        found = merged(
-            found, reduce(lambda inner, name: {name: inner}, key.split(".")[::-1], value)
-        )
+        for name in reversed(key.split(".")):
+            value = {name: value}
+        found = merged(found, value)
     return found
 
 
@@ -86,9 +85,9 @@ def anchored(layer: Mapping[str, Any], folder: Path) -> Layer:
     return result | {key: anchor(result[key], "path") for key in CATALOGUES if key in result}
 
 
-def lake_folder(config: Path | None = None) -> Path:
-    """The configured lake, for commands that need no other setting."""
-    return Path(configured(config).get("lake", DEFAULT_LAKE))
+def lake_folder(given: str | Path | None = None) -> Path:
+    """The given lake or else the configured one, for commands that need no other setting."""
+    return Path(_absolute(given or configured(None).get("lake", DEFAULT_LAKE), Path.cwd()))
 
 
 def _absolute(path: object, folder: Path) -> str:

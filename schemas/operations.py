@@ -8,6 +8,9 @@ from pydantic import Field, field_validator
 
 from penchant.schemas.section import Section
 
+# The one check of the gate that nobody can overrule.
+SOUND_OUTPUTS = "sound outputs"
+
 
 class ScheduleSettings(Section):
     """When `penchant up` runs the nightly flow."""

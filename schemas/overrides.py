@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, create_model
 from penchant.schemas.section import Section
 from penchant.schemas.settings import Settings, section_of
 
-# The lake is a parameter of its own, and a run cannot change its own schedule.
-NOT_OVERRIDDEN = {"lake", "schedule"}
+# The lake is a parameter of its own.
+NOT_OVERRIDDEN = {"lake"}
 
 
 def _optional(section: type[BaseModel], left_out: set[str]) -> type[Section]:
@@ -28,7 +28,7 @@ def _optional(section: type[BaseModel], left_out: set[str]) -> type[Section]:
             kind = _optional(inner, set())
             kind = list[kind | str] if get_origin(field.annotation) is list else kind
             kind = kind | str if field.default is None else kind
-        description = field.description or (inner and inner.__doc__)
+        description = field.description or (inner.__doc__ if inner else None)
         fields[name] = (kind | None, Field(None, title=name, description=description))
     return create_model(section.__name__, __base__=Section, **fields)
 

@@ -39,6 +39,8 @@ class Settings(Section):
     """The folder that holds the data, the versions and the reports."""
     data_folder: Path = Path()
     """The folder that the settings file's source paths start from. Default: that file's."""
+    simulated: bool = False
+    """Marks the data as simulated, so that reports say so and real data is never judged by it."""
     seed: int = Field(0, ge=0, lt=2**32)
     """The seed of every random choice."""
     events: list[EventSource] = Field(default_factory=list)

@@ -10,7 +10,7 @@ import polars as pl
 from penchant.dataset.dataset import Dataset
 from penchant.dataset.frames import as_events
 from penchant.dataset.ids import ITEM, UNKNOWN, USER, IdMap, stable_hash
-from penchant.dataset.pairs import PURCHASES, net_pairs
+from penchant.dataset.pairs import PURCHASES, find_pairs, net_pairs
 from penchant.schemas.columns import ITEM_ID, RATING, USER_ID
 
 OWNED = "owned"
@@ -38,8 +38,9 @@ class Holdout:
             pl.Series(ITEM, fitted_on.items.find(items.ids)[pairs[ITEM].to_numpy()]),
             (pl.col(RATING) >= scale.liked if scale else pl.lit(None, pl.Boolean)).alias(LIKED),
         )
-        known, held = _packed(fitted_on.pairs), _packed(pairs)
-        owned = known[np.minimum(np.searchsorted(known, held), len(known) - 1)] == held
+        owned = (
+            find_pairs(fitted_on.pairs, pairs[USER].to_numpy(), pairs[ITEM].to_numpy()) != UNKNOWN
+        )
         return cls(pairs.with_columns(pl.Series(OWNED, owned)))
 
     @cached_property
@@ -65,8 +66,3 @@ class Holdout:
             np.argsort(stable_hash(user_ids, seed), kind="stable")[:most_users]
         )
         return replace(self, pairs=self.pairs.filter(pl.col(USER_ID).is_in(chosen.implode())))
-
-
-def _packed(pairs: pl.DataFrame) -> np.ndarray:
-    """One number for each pair, which is negative where either id is unknown."""
-    return pairs[USER].to_numpy().astype(np.int64) << 32 | pairs[ITEM].to_numpy()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from penchant.compute import kernel
-from penchant.dataset.ids import ITEM, USER
+from penchant.dataset.ids import ITEM, UNKNOWN, USER
 from penchant.schemas.columns import QUANTITY, RATING, SENTIMENT, TIMESTAMP, UTC_TIME
 
 PURCHASES = "purchases"
@@ -20,7 +20,7 @@ def net_pairs(events: pl.DataFrame) -> pl.DataFrame:
     `events` has positions for ids. `purchases` counts the occasions that were not returned, and
     is 0 for a pair known only from a review. The rating and sentiment are the latest given.
     """
-    pair = events[USER].to_numpy().astype(np.int64) << 32 | events[ITEM].to_numpy()
+    pair = _packed(events[USER].to_numpy(), events[ITEM].to_numpy())
     order = np.argsort(pair)
     moment = events[TIMESTAMP].to_physical().fill_null(UNDATED).to_numpy()
     sentiment = events[SENTIMENT].rank("dense").fill_null(0).cast(pl.Int32).to_numpy()
@@ -44,6 +44,21 @@ def net_pairs(events: pl.DataFrame) -> pl.DataFrame:
             SENTIMENT: events[SENTIMENT].gather(latest_review),
         }
     )
+
+
+def find_pairs(pairs: pl.DataFrame, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """The row of each user and item among sorted pairs, or `UNKNOWN`."""
+    known = np.append(
+        _packed(pairs[USER].to_numpy(), pairs[ITEM].to_numpy()), np.iinfo(np.int64).max
+    )
+    sought = _packed(users, items)
+    rows = np.searchsorted(known, sought)
+    return np.where(known[rows] == sought, rows, UNKNOWN)
+
+
+def _packed(users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """One number for each pair, which is negative where either position is unknown."""
+    return users.astype(np.int64) << 32 | items
 
 
 @kernel

@@ -41,6 +41,16 @@ class Split:
     def test(self) -> pl.DataFrame:
         return self.events.filter(self.part == TEST)
 
+    def description(self) -> dict[str, object]:
+        sizes = dict(
+            zip(
+                ("train", "validation", "test"),
+                np.bincount(self.part, minlength=3).tolist(),
+                strict=True,
+            )
+        )
+        return {"method": self.method, "reason": self.reason, **sizes}
+
 
 def split_events(events: pl.DataFrame, settings: SplitSettings, seed: int) -> Split:
     """Hold out the latest events, or a seeded sample of pairs where time says nothing."""

@@ -41,6 +41,10 @@ class Bootstrap:
     def ratio(self, numerator: np.ndarray, denominator: np.ndarray) -> Estimate:
         return self.estimate(np.column_stack([numerator, denominator]), lambda t: t[:, 0] / t[:, 1])
 
+    def gain(self, ours: np.ndarray, theirs: np.ndarray) -> Estimate:
+        """How far our mean is above theirs, as a share of theirs; paired by user."""
+        return self.ratio(ours - theirs, theirs)
+
     def mean(self, values: np.ndarray, among: np.ndarray | None = None) -> Estimate:
         counted = np.ones(len(values)) if among is None else among
         return self.ratio(values * counted, counted)

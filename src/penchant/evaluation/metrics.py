@@ -6,6 +6,7 @@ import polars as pl
 from penchant.schemas.columns import ITEM_ID, USER_ID
 
 CUTOFF = 10
+BINS = 10
 RANKING_METRICS = ("ndcg", "precision", "recall", "map", "hit_rate")
 
 
@@ -57,17 +58,26 @@ def auc(happened: np.ndarray, score: np.ndarray) -> float:
     return float((ranks.sum() - positives * (positives + 1) / 2) / (positives * negatives))
 
 
-def log_loss(happened: np.ndarray, probability: np.ndarray) -> float:
+def surprise(happened: np.ndarray, probability: np.ndarray) -> np.ndarray:
+    """The log loss of each outcome."""
     given_to_outcome = np.where(happened, probability, 1 - probability.astype(np.float64))
-    return float(-np.log(np.maximum(given_to_outcome, 1e-12)).mean())
+    return -np.log(np.maximum(given_to_outcome, 1e-12))
 
 
-def reliability(happened: np.ndarray, probability: np.ndarray, bins: int = 10) -> pl.DataFrame:
+def log_loss(happened: np.ndarray, probability: np.ndarray) -> float:
+    return float(surprise(happened, probability).mean())
+
+
+def probability_bins(probability: np.ndarray) -> np.ndarray:
+    return np.minimum((probability * BINS).astype(np.int64), BINS - 1)
+
+
+def reliability(happened: np.ndarray, probability: np.ndarray) -> pl.DataFrame:
     """For each equal-width bin of probability that is used: `stated`, `observed` and `count`."""
-    slot = np.minimum((probability * bins).astype(np.int64), bins - 1)
+    slot = probability_bins(probability)
     totals = {"stated": probability, "observed": happened}
-    table = pl.DataFrame({name: np.bincount(slot, each, bins) for name, each in totals.items()})
-    table = table.with_columns(count=np.bincount(slot, minlength=bins)).filter(pl.col("count") > 0)
+    table = pl.DataFrame({name: np.bincount(slot, each, BINS) for name, each in totals.items()})
+    table = table.with_columns(count=np.bincount(slot, minlength=BINS)).filter(pl.col("count") > 0)
     return table.with_columns(pl.col("stated", "observed") / pl.col("count"))
 
 

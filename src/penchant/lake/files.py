@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,17 @@ def read_table(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
 
 def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     table.lazy().sink_parquet(path, row_group_size=ROWS_PER_GROUP, compression_level=1)
+
+
+def write_blocks(blocks: Iterable[pl.DataFrame], schema: pl.Schema, path: Path) -> None:
+    """Write a table that is never whole in memory. It has its full schema even if empty."""
+    import pyarrow.parquet
+
+    layout = schema.to_frame().to_arrow().schema
+    with pyarrow.parquet.ParquetWriter(path, layout, compression="zstd") as writer:
+        for block in blocks:
+            rows = block.select(pl.col(name).cast(dtype) for name, dtype in schema.items())
+            writer.write_table(rows.to_arrow(), ROWS_PER_GROUP)
 
 
 def read_json(path: Path) -> Any:

@@ -60,6 +60,15 @@ class Version:
                 raise self._damaged(name)
         return self.folder / part
 
+    def is_damaged(self, part: str = "") -> bool:
+        try:
+            self.verified(part)
+        except NewerFormatError:
+            raise
+        except LakeError:
+            return True
+        return False
+
     def _damaged(self, name: str) -> LakeError:
         return LakeError(
             f"Version {self.name} is damaged: {name} is missing or has changed. "

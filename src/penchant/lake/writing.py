@@ -37,6 +37,9 @@ def writing(lake: Lake) -> Iterator[None]:
             except InputError:
                 _undo(lake, before)
                 raise
+            finally:
+                for draft in lake.versions.glob(f"{UNFINISHED}*"):
+                    remove(draft)
     except Exception as error:
         if is_new:
             with suppress(OSError):
@@ -95,7 +98,15 @@ def _waiting_for(lock: FileLock) -> Iterator[None]:
 
 def _recover(lake: Lake) -> None:
     with holding_pointer(lake):
-        for folder in (lake.root, lake.raw, lake.cache, lake.versions):
+        for folder in (
+            lake.root,
+            lake.raw,
+            *lake.raw.glob("*/"),
+            lake.clean,
+            lake.rejected,
+            lake.cache,
+            lake.versions,
+        ):
             for path in folder.glob(f"{REPLACEMENT}*"):
                 _put_in_place(path)
             for path in folder.glob(f"{UNFINISHED}*"):

@@ -1,0 +1,111 @@
+"""Which version a night will make, and what becomes of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from penchant.intake.validation import QUALITY, read_quality
+from penchant.lake import Lake
+from penchant.lake.pointer import was_rolled_back
+from penchant.lake.stages import code_fingerprint, fingerprint
+from penchant.lake.versions import Version, current_name, version_name
+from penchant.schemas.quality import Quality
+from penchant.schemas.settings import PLACES, Settings
+
+# These act through the clean data, or not on a version at all.
+NOT_IN_RECIPE = {*PLACES, "exclude", "validation", "retention", "schedule", "notify"}
+
+Checks = Sequence[Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Decision:
+    fate: Literal["promoted", "refused", "experiment", "unchanged"]
+    sentence: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a night came to."""
+
+    version: Version
+    decision: Decision
+    compared_with: Version | None
+    """The version that was current when the night began."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    lake: Lake
+    version: str
+    clean: Path
+    """Tonight's validated tables."""
+    current: Version | None
+    experiment: dict[str, Any]
+    """The overrides that make this run an experiment, if any."""
+    promote: bool
+
+    @classmethod
+    def of(
+        cls,
+        clean: Path,
+        settings: Settings,
+        current: Version | None,
+        experiment: dict[str, Any],
+        promote: bool,
+    ) -> "Plan":
+        """The version is named after all that it is made from."""
+        quality = read_quality(clean / QUALITY)
+        recipe = [quality.content, settings.model_dump(exclude=NOT_IN_RECIPE), code_fingerprint()]
+        name = version_name(quality.profile.last_event, fingerprint(recipe))
+        return cls(Lake(settings.lake), name, clean, current, experiment, promote)
+
+    @property
+    def quality(self) -> Quality:
+        return read_quality(self.clean / QUALITY)
+
+    @property
+    def is_first(self) -> bool:
+        return self.current is None
+
+    def made_already(self) -> Version | None:
+        version = Version(self.lake.versions / self.version)
+        return None if version.is_damaged() else version
+
+    def decide(self, checks: Checks) -> Decision:
+        name, current = self.version, current_name(self.lake)
+        stays = (
+            f"The current version stays {current}." if current else "There is no current version."
+        )
+        if name == current and not self.is_first:
+            return Decision("unchanged", f"Nothing is new: the current version stays {name}.")
+        if failed := failures(checks):
+            return Decision("refused", f"Refused {name}. {' '.join(failed.values())} {stays}")
+        if self.experiment and not self.is_first and not self.promote:
+            hint = f"To use it: penchant promote {name}"
+            return Decision("experiment", f"{name} is an experiment. {stays} {hint}")
+        if was_rolled_back(self.lake, name) and not self.promote:
+            return Decision("unchanged", f"Nothing is new since {name} was rolled back. {stays}")
+        why = (
+            "its outputs are sound, which is all a first version needs"
+            if self.is_first
+            else "it passed the gate"
+        )
+        if any(check["result"] == "inconclusive" for check in checks):
+            why += "; its accuracy is inconclusive"
+        return Decision("promoted", f"Promoted {name}: {why}.")
+
+
+def failures(checks: Checks) -> dict[str, str]:
+    return {check["name"]: check["finding"] for check in checks if check["result"] == "failed"}
+
+
+def last_good_night(settings: Settings, part: str = "") -> Version | None:
+    """The current version, unless it is damaged, or simulated where tonight's data is real."""
+    lake = Lake(settings.lake)
+    name = current_name(lake)
+    version = Version(lake.versions / name) if name else None
+    if version is None or version.is_damaged(part):
+        return None
+    return version if version.manifest["settings"]["simulated"] == settings.simulated else None

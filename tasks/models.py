@@ -1,0 +1,67 @@
+"""Fitting the models of ratings and purchases."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from penchant.evaluation.tuning import Tuning
+from penchant.models import AspectModel, BiasedMF, ImplicitALS
+from penchant.models.neighbours import ItemNeighbours
+from penchant.operations.plan import last_good_night
+from penchant.schemas.settings import Settings
+from penchant.serving.bundle import Models
+from penchant.serving.recommender import Recommender
+from penchant.tasks.stage import load_dataset, log, saved, stage
+
+
+class Fitted(NamedTuple):
+    """The folders of one data set and of the models fitted on it."""
+
+    dataset: Path
+    als: Path
+    aspects: Path
+    neighbours: Path
+    bmf: Path | None
+    preferences: Path
+
+    def load(self, tuning: Tuning) -> Models:
+        models = Models.from_folders(*self)
+        assert models.preferences
+        return replace(models, preferences=models.preferences.calibrated(tuning.calibration))
+
+    def recommender(self, tuning: Tuning, settings: Settings) -> Recommender:
+        return Recommender(self.load(tuning), tuning.blend, settings.lists)
+
+
+@stage("train BMF")
+def train_bmf(events: Path, settings: Settings) -> Path | None:
+    if load_dataset(events).scale is None:
+        log.info("  There are no ratings that differ, so the rating model is skipped.")
+        return None
+    model = BiasedMF(**settings.bmf.model_dump(), seed=settings.seed)
+    return saved(settings, "bmf", [events, settings.bmf], lambda: model.fit(load_dataset(events)))
+
+
+@stage("train aspect model")
+def train_aspects(events: Path, settings: Settings) -> Path:
+    model = AspectModel(**settings.aspects.model_dump(exclude_none=True), seed=settings.seed)
+    fitted = saved(
+        settings, "aspects", [events, settings.aspects], lambda: model.fit(load_dataset(events))
+    )
+    numbered = AspectModel.load(fitted)
+    if current := last_good_night(settings, "aspects"):
+        numbered = numbered.numbered_like(AspectModel.load(current.folder / "aspects"))
+    return saved(settings, "segments", [fitted, numbered.numbers.tolist()], lambda: numbered)
+
+
+@stage("train ALS")
+def train_als(events: Path, settings: Settings) -> Path:
+    model = ImplicitALS(**settings.als.model_dump(exclude_none=True), seed=settings.seed)
+    return saved(settings, "als", [events, settings.als], lambda: model.fit(load_dataset(events)))
+
+
+@stage("find neighbours")
+def find_neighbours(events: Path, settings: Settings) -> Path:
+    return saved(
+        settings, "neighbours", [events], lambda: ItemNeighbours().fit(load_dataset(events))
+    )
