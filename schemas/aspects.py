@@ -20,6 +20,8 @@ class AspectSettings(Section):
     """Take users' generosity and items' reputation out of the ratings that the aspects explain."""
     cap_accounts: bool = True
     """Limit the weight of the few accounts that buy far more than the rest."""
+    random_start: bool = False
+    """Start EM at random, as the paper does, not from clusters of items bought together."""
     iterations: int = Field(100, ge=1, le=100_000)
     """The most iterations of EM."""
     tolerance: float = Field(1e-5, ge=0, lt=1)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from penchant.dataset.ids import UNKNOWN
 from penchant.evaluation.metrics import CUTOFF, ranking_metrics
 from penchant.models.als import ImplicitALS
 from penchant.models.aspects import AspectModel
+from penchant.models.aspects_evidence import Material
 from penchant.models.top import top_items
 from penchant.schemas.als import ALSSettings
 from penchant.schemas.aspects import AspectSettings
@@ -27,7 +29,7 @@ MOST_USERS = 5_000
 # A step must gain this many standard errors, so that noise alone seldom moves a setting.
 LEAST_GAIN = 1.0
 # Short fits rank settings much as full ones do.
-ALS_TRIAL_ITERATIONS = 4
+ALS_TRIAL_ITERATIONS = 6
 ASPECT_TRIAL_ITERATIONS = 25
 
 
@@ -107,10 +109,11 @@ def tune_aspects(
     held = _sample(validation.pairs.filter(was_bought, ~pl.col(OWNED)), seed)
     users, items, ratings = (held[name].to_numpy() for name in (USER, ITEM, RATING))
     owners, rated = np.unique(users, return_inverse=True)[1], ~np.isnan(ratings)
+    material = cache(lambda: Material(train, settings, seed))
 
     def judge(keywords: dict[str, Any]) -> np.ndarray:
         keywords["iterations"] = min(settings.iterations, ASPECT_TRIAL_ITERATIONS)
-        model = AspectModel(**keywords, seed=seed).fit(train)
+        model = AspectModel(**keywords, seed=seed).fit_material(material())
         logs = np.log(np.einsum("nz,nz->n", model.user_factors[users], model.item_factors[items]))
         if train.scale:
             errors = model.score(users[rated], items[rated]) - ratings[rated]

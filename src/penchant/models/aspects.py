@@ -1,7 +1,7 @@
 """The aspect model (Hofmann; Oi): soft segments learned from rated and unrated purchases."""
 
 import copy
-import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,14 +17,11 @@ from penchant.errors import InputError
 from penchant.lake.files import read_json, write_json
 from penchant.models import aspects_labels as labels
 from penchant.models.arguments import checked, history, positions
-from penchant.models.aspects_em import UNRATED, Counts, Estimator, Evidence
-from penchant.models.aspects_evidence import RatingLevels, evidence_of
-from penchant.models.aspects_start import random_start
+from penchant.models.aspects_em import Estimator
+from penchant.models.aspects_evidence import Material, RatingLevels
 from penchant.models.tables import read_rows, write_rows
 from penchant.schemas.aspects import AspectSettings
 from penchant.schemas.columns import ITEM_ID, RATING, TITLE, USER_ID
-
-log = logging.getLogger(__name__)
 
 LITERAL: dict[str, Any] = {
     "unrated_weight": 1,
@@ -32,6 +29,7 @@ LITERAL: dict[str, Any] = {
     "tempering": 1,
     "offsets": False,
     "cap_accounts": False,
+    "random_start": True,
     "iterations": 10_000,
     "tolerance": 1e-5,
 }
@@ -65,12 +63,13 @@ class AspectModel:
 
     def __init__(
         self,
-        aspects: int = 12,
+        aspects: int = 16,
         unrated_weight: float = 1,
         smoothing: float = 1,
         tempering: float = 0.85,
         offsets: bool = True,
         cap_accounts: bool = True,
+        random_start: bool = False,
         iterations: int = 100,
         tolerance: float = 1e-5,
         seed: int = 0,
@@ -84,37 +83,42 @@ class AspectModel:
             tempering=tempering,
             offsets=offsets,
             cap_accounts=cap_accounts,
+            random_start=random_start,
             iterations=iterations,
             tolerance=tolerance,
         )
-        self.aspects, self.unrated_weight, self.seed = int(aspects), unrated_weight, seed
-        self._estimator = Estimator(smoothing / aspects, tempering, int(iterations), tolerance)
+        self.aspects, self.seed = int(aspects), seed
+        self._rules = Estimator(
+            unrated_weight, smoothing / aspects, tempering, int(iterations), tolerance
+        )
 
     def fit(self, events: Events) -> Self:
-        dataset = Dataset.of(events)
-        self.users, self.items = dataset.users, dataset.items
-        self._ratings = RatingLevels.of(dataset, self.settings.offsets)
-        evidence = evidence_of(
-            dataset, self._ratings, self.unrated_weight, self.settings.cap_accounts
-        )
-        start = random_start(dataset.shape, len(self.levels), self.aspects, self.seed)
-        counts, self.objective = self._estimator.run(evidence, start)
-        self._normalise(counts, evidence)
-        return self
+        return self.fit_material(Material(Dataset.of(events), self.settings, self.seed))
 
-    def _normalise(self, counts: Counts, evidence: Evidence) -> None:
-        active = np.diff(evidence.indptr) > 0
-        bought = np.bincount(evidence.indices, minlength=len(self.items)) > 0
+    def fit_material(self, material: Material) -> Self:
+        """`fit`, for searches that try many settings on the same data."""
+        self.users, self.items, self._ratings = material.users, material.items, material.ratings
+        counts, self.objective = self._estimator.run(
+            material.purchases, material.start(self.aspects)
+        )
         sizes = counts.items.sum(axis=0, dtype=np.float64)
         order = np.argsort(-sizes, kind="stable")
         users, items, levels = (np.take(table, order, axis=1) for table in counts)
         self.shares = sizes[order] / sizes.sum()
         self.user_factors = users / users.sum(axis=1, keepdims=True)
-        self.user_factors[~active] = self.shares
+        self.user_factors[material.activity == 0] = self.shares
         self.item_factors = items / sizes[order].astype(np.float32)
         self.rating_probabilities = levels / levels.sum(axis=0)
-        self.item_aspects = np.where(bought, items.argmax(axis=1), UNKNOWN).astype(np.int32)
+        self.item_aspects = np.where(material.buyers, items.argmax(axis=1), UNKNOWN).astype(
+            np.int32
+        )
         self.numbers = np.arange(1, self.aspects + 1, dtype=np.int32)
+        return self
+
+    @property
+    def _estimator(self) -> Estimator:
+        """With no ratings there is nothing to weigh the unrated purchases against."""
+        return self._rules if len(self.levels) else replace(self._rules, unrated_weight=1)
 
     @property
     def levels(self) -> np.ndarray:
@@ -155,9 +159,8 @@ class AspectModel:
         if not len(bought):
             return self.shares.astype(np.float32)
         levels = self._ratings.of_new_user(bought, given, self.rating_probabilities @ self.shares)
-        weights = np.where((levels == UNRATED) & bool(len(self.levels)), self.unrated_weight, 1)
         by_level = np.vstack([np.ones(self.aspects), self.rating_probabilities])
-        return self._estimator.fold_in(self.item_factors[bought] * by_level[levels], weights)
+        return self._estimator.fold_in(self.item_factors[bought] * by_level[levels], levels)
 
     def typical_items(self, aspect: int, n: int = 10) -> np.ndarray:
         """Positions of the items that are common in an aspect and particular to it."""

@@ -27,7 +27,8 @@ from penchant.models.vectors import (
 UNRATED = 0
 # Added to every count, so that no product of probabilities underflows.
 FLOOR = 1e-10
-PREFETCHED_AHEAD = 16
+AHEAD = np.uint64(32)
+SHARD_SIZE = 1 << 17
 FOLD_IN_STEPS = 100
 
 
@@ -38,6 +39,26 @@ class Evidence(NamedTuple):
     indices: np.ndarray
     weights: np.ndarray
     levels: np.ndarray
+
+
+class Purchases(NamedTuple):
+    """The evidence twice over, as shards with the rows that they cover."""
+
+    by_user: list[tuple[slice, Evidence]]
+    by_item: list[tuple[slice, Evidence]]
+
+    @classmethod
+    def of(cls, evidence: Evidence, shape: tuple[int, int]) -> "Purchases":
+        indptr, indices, weights, levels = evidence
+        entries = scipy.sparse.csr_array((np.arange(len(indices)), indices, indptr), shape)
+
+        def shards(matrix: scipy.sparse.csr_array) -> list[tuple[slice, Evidence]]:
+            return [
+                (rows.span, Evidence(*rows[1:3], weights[rows.values], levels[rows.values]))
+                for rows in compute.row_shards(matrix, SHARD_SIZE)
+            ]
+
+        return cls(shards(entries), shards(entries.T.tocsr()))
 
 
 class Counts(NamedTuple):
@@ -53,43 +74,28 @@ class Counts(NamedTuple):
 class Estimator:
     """Maximises Σ weight / β · log Σ_z (P(z|u) P(i|z) P(r|z))^β + prior · Σ log(parameter)."""
 
+    unrated_weight: float
     prior: float
     tempering: float
     iterations: int
     tolerance: float
 
-    def run(self, evidence: Evidence, start: Counts) -> tuple[Counts, list[float]]:
+    def run(self, purchases: Purchases, start: Counts) -> tuple[Counts, list[float]]:
         """The fitted counts, and the objective at the beginning of each iteration."""
-        shape, aspects = (len(start.users), len(start.items)), start.users.shape[1]
-        by_user, by_item = _shards_both_ways(evidence, shape)
-        bought = _sums_by_row(evidence)
-        totals = bought + aspects * (self.prior + FLOOR)
-        # Users' counts need no normalising, as their totals are the same after every M-step.
-        constant = xlogy(bought, bought / bought.sum()).sum() - xlogy(totals, totals).sum()
-        scaled = start.users * (totals / start.users.sum(axis=1))[:, None].astype(np.float32)
-        users, items = (
-            _Table.of(padded(each, 1), self.tempering) for each in (scaled, start.items)
-        )
-        levels, history = start.levels.astype(np.float64), []
+        state, history = _State(purchases, start, self), []
         for _ in compute.progress(range(self.iterations), "Aspect model iterations"):
-            sizes, ratings = items.sums[:aspects], levels / levels.sum(axis=0)
-            given = padded((np.vstack([np.ones(aspects), ratings]) / sizes) ** self.tempering)
-            logs = (users.logs + items.logs)[:aspects].sum() + np.log(ratings).sum()
-            logs -= shape[1] * np.log(sizes).sum()
-            of_users = compute.map(_step, by_user, users.powers, items.powers, given, self)
-            of_items = compute.map(_step, by_item, items.powers, users.powers, given, self)
-            users, items = _Table.join(of_users, users), _Table.join(of_items, items)
-            levels = sum(step.levels for step in of_users)[1:, :aspects] + (self.prior + FLOOR)
-            likelihood = sum(step.likelihood for step in of_users) / self.tempering
-            history.append(float(likelihood + self.prior * logs + constant))
-            if len(history) > 1 and abs(history[-1] - history[-2]) < -history[-1] * self.tolerance:
+            history.append(state.iterate())
+            # The first iteration may do no more than tell the users about the items.
+            if len(history) > 2 and abs(history[-1] - history[-2]) <= -history[-1] * self.tolerance:
                 break
-        counts = (each.powers[:, :aspects] ** (1 / self.tempering) for each in (users, items))
-        return Counts(*counts, levels), history
+        return state.counts(), history
 
-    def fold_in(self, likelihoods: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def weights(self, levels: np.ndarray) -> np.ndarray:
+        return np.where(levels == UNRATED, np.float32(self.unrated_weight), np.float32(1))
+
+    def fold_in(self, likelihoods: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """One user's P(z|u), from each purchase's P(i|z) P(r|z), with all else held fixed."""
-        counts = np.ones(likelihoods.shape[1])
+        counts, weights = np.ones(likelihoods.shape[1]), self.weights(levels)
         for _ in range(FOLD_IN_STEPS):
             joint = (counts * likelihoods) ** self.tempering
             shares = joint * (weights / joint.sum(axis=1))[:, None]
@@ -97,50 +103,77 @@ class Estimator:
         return (counts / counts.sum()).astype(np.float32)
 
 
-class _Table(NamedTuple):
-    """Counts raised to the power of the tempering, and their sums and sums of logs by column."""
+class _Block(NamedTuple):
+    """Some rows' counts to the power of the tempering, and totals over those rows by aspect."""
 
     powers: np.ndarray
     sums: np.ndarray
     logs: np.ndarray
-
-    @classmethod
-    def of(cls, counts: np.ndarray, tempering: float) -> "_Table":
-        ones, logs = np.ones(len(counts), np.float32), np.log(counts)
-        with compute.serial_blas():
-            sums, log_sums = (ones @ counts).astype(np.float64), (ones @ logs).astype(np.float64)
-        if tempering != 1:
-            np.exp(np.multiply(logs, np.float32(tempering), out=logs), out=counts)
-        return cls(counts, sums, log_sums)
-
-    @classmethod
-    def join(cls, steps: list["_Step"], replaced: "_Table") -> "_Table":
-        powers, sums, logs = zip(*(step.table for step in steps), strict=True)
-        return cls(np.concatenate(powers, out=replaced.powers), np.sum(sums, 0), np.sum(logs, 0))
-
-
-class _Step(NamedTuple):
-    table: _Table
     levels: np.ndarray
     likelihood: float
+
+
+class _State:
+    """Users' counts need no normalising, as their totals are the same after every M-step."""
+
+    def __init__(self, purchases: Purchases, start: Counts, estimator: Estimator) -> None:
+        self.estimator, self.aspects = estimator, start.users.shape[1]
+        self.by_user, self.by_item = (
+            [
+                (span, each._replace(weights=each.weights * estimator.weights(each.levels)))
+                for span, each in shards
+            ]
+            for shards in purchases
+        )
+        bought = np.concatenate([_sums_by_row(evidence) for _, evidence in self.by_user])
+        totals = bought + self.aspects * (estimator.prior + FLOOR)
+        self.constant = xlogy(bought, bought / bought.sum()).sum() - xlogy(totals, totals).sum()
+        users = start.users * (totals / start.users.sum(axis=1)).astype(np.float32)[:, None]
+        with compute.serial_blas():
+            self.users = _tempered(padded(users, 1), estimator.tempering)
+            self.items = _tempered(padded(start.items, 1), estimator.tempering)
+        self.levels = start.levels.astype(np.float64)
+
+    def iterate(self) -> float:
+        """One E-step and M-step. Returns the objective before them."""
+        estimator, aspects, users, items = self.estimator, self.aspects, self.users, self.items
+        sizes, ratings = items.sums[:aspects], self.levels / self.levels.sum(axis=0)
+        logs = (users.logs + items.logs)[:aspects].sum() + np.log(ratings).sum()
+        logs -= len(items.powers) * np.log(sizes).sum()
+        # Dividing by the sizes here turns the items' counts into P(i|z).
+        given = padded((np.vstack([np.ones(aspects), ratings]) / sizes) ** estimator.tempering)
+        of_users = compute.map(
+            _step, self.by_user, users.powers, items.powers, given, estimator, True
+        )
+        of_items = compute.map(
+            _step, self.by_item, items.powers, users.powers, given, estimator, False
+        )
+        self.users, self.items = _joined(of_users, users.powers), _joined(of_items, items.powers)
+        self.levels = self.users.levels[1:, :aspects] + (estimator.prior + FLOOR)
+        likelihood = self.users.likelihood / estimator.tempering
+        return float(likelihood + estimator.prior * logs + self.constant)
+
+    def counts(self) -> Counts:
+        exponent = 1 / self.estimator.tempering
+        users, items = (each.powers[:, : self.aspects] for each in (self.users, self.items))
+        return Counts(users**exponent, items**exponent, self.levels)
 
 
 def _sums_by_row(evidence: Evidence) -> np.ndarray:
     return np.diff(np.append(0, evidence.weights.cumsum(dtype=np.float64))[evidence.indptr])
 
 
-def _shards_both_ways(
-    evidence: Evidence, shape: tuple[int, int]
-) -> list[list[tuple[slice, Evidence]]]:
-    indptr, indices, weights, levels = evidence
-    entries = scipy.sparse.csr_array((np.arange(len(indices)), indices, indptr), shape)
-    return [
-        [
-            (rows.span, Evidence(*rows[1:3], weights[rows.values], levels[rows.values]))
-            for rows in compute.row_shards(matrix)
-        ]
-        for matrix in (entries, entries.T.tocsr())
-    ]
+def _tempered(counts: np.ndarray, tempering: float) -> _Block:
+    ones, logs = np.ones(len(counts), np.float32), np.log(counts)
+    sums, log_sums = (ones @ counts).astype(np.float64), (ones @ logs).astype(np.float64)
+    if tempering != 1:
+        np.exp(np.multiply(logs, np.float32(tempering), out=logs), out=counts)
+    return _Block(counts, sums, log_sums, np.zeros(0), 0)
+
+
+def _joined(blocks: list[_Block], out: np.ndarray) -> _Block:
+    powers, *totals = zip(*blocks, strict=True)
+    return _Block(np.concatenate(powers, out=out), *map(sum, totals))
 
 
 def _step(
@@ -149,14 +182,19 @@ def _step(
     other: np.ndarray,
     given: np.ndarray,
     estimator: Estimator,
-) -> _Step:
+    tallies: bool,
+) -> _Block:
+    """Both passes see every purchase, so only one `tallies` the levels and the likelihood."""
     span, evidence = shard
     counts, levels = empty_rows(*own[span].shape), np.zeros_like(given)
     likelihoods = np.empty_like(evidence.weights)
-    _expect(counts, levels, likelihoods, *evidence, own[span], other, given, width_of(given))
+    _expect(
+        counts, levels, likelihoods, *evidence, own[span], other, given, tallies, width_of(given)
+    )
     counts += np.float32(estimator.prior + FLOOR)
-    likelihood = float(np.log(likelihoods, out=likelihoods) @ evidence.weights)
-    return _Step(_Table.of(counts, estimator.tempering), levels.astype(np.float64), likelihood)
+    likelihood = np.log(likelihoods, out=likelihoods) @ evidence.weights if tallies else 0
+    block = _tempered(counts, estimator.tempering)
+    return block._replace(levels=levels.astype(np.float64), likelihood=float(likelihood))
 
 
 @kernel
@@ -171,19 +209,20 @@ def _expect(
     own: np.ndarray,
     other: np.ndarray,
     given: np.ndarray,
+    tallies: bool,
     width: Width,
 ) -> None:
     """Share each purchase out over the aspects, and add up the shares by row and by level."""
     for row in range(len(own)):
         profile, shares = load(own, row, width), full(0, width)
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            if entry + PREFETCHED_AHEAD < len(indices):
-                prefetch(other, indices[entry + np.uint64(PREFETCHED_AHEAD)], width)
+            if entry + AHEAD < np.uint64(len(indices)):
+                prefetch(other, indices[entry + AHEAD], width)
             level = levels[entry]
             joint = profile * load(given, level, width) * load(other, indices[entry], width)
             likelihoods[entry] = likelihood = total(joint)
             share = weights[entry] / likelihood * joint
             shares += share
-            if level != UNRATED:
+            if tallies:
                 store(level_counts, level, load(level_counts, level, width) + share)
         store(counts, row, shares)

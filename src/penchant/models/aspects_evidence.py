@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from penchant.dataset import ITEM, USER, Dataset
-from penchant.models.aspects_em import UNRATED, Evidence
+from penchant.models.aspects_em import UNRATED, Counts, Evidence, Purchases
+from penchant.models.aspects_start import clustered_start, embed_items, random_start
 from penchant.models.biases import SHRINKAGE, Biases
+from penchant.schemas.aspects import AspectSettings
 from penchant.schemas.columns import RATING
 
 NET_LEVELS = 9
@@ -51,15 +53,29 @@ class RatingLevels:
         return self.nearest(net)
 
 
-def evidence_of(
-    dataset: Dataset, ratings: RatingLevels, unrated_weight: float, cap_accounts: bool
-) -> Evidence:
-    users, items, given = (dataset.pairs[name].to_numpy() for name in (USER, ITEM, RATING))
-    levels = ratings.nearest(given - ratings.user_offsets[users] - ratings.item_offsets[items])
-    # With no ratings there is nothing to weigh the unrated purchases against.
-    weights = np.where((levels == UNRATED) & levels.any(), unrated_weight, 1).astype(np.float32)
-    activity = np.bincount(users, minlength=dataset.shape[0])
-    if cap_accounts:
-        most = 2 * np.quantile(activity[activity > 0], ORDINARY_ACCOUNTS, method="lower")
-        weights *= np.repeat(most / np.maximum(activity, most), activity)
-    return Evidence(np.append(0, activity.cumsum()), items.copy(), weights, levels)
+class Material:
+    """What does not depend on the tunable settings, prepared once for any number of fits."""
+
+    def __init__(self, dataset: Dataset, settings: AspectSettings, seed: int) -> None:
+        self.users, self.items, self.seed = dataset.users, dataset.items, seed
+        self.ratings = ratings = RatingLevels.of(dataset, settings.offsets)
+        users, items, given = (dataset.pairs[name].to_numpy() for name in (USER, ITEM, RATING))
+        levels = ratings.nearest(given - ratings.user_offsets[users] - ratings.item_offsets[items])
+        self.activity = np.bincount(users, minlength=len(self.users))
+        self.buyers = np.bincount(items, minlength=len(self.items))
+        weights = _account_weights(self.activity, settings.cap_accounts).repeat(self.activity)
+        evidence = Evidence(np.append(0, self.activity.cumsum()), items.copy(), weights, levels)
+        self.purchases = Purchases.of(evidence, dataset.shape)
+        self.embedding = None if settings.random_start else embed_items(dataset, seed)
+
+    def start(self, aspects: int) -> Counts:
+        users, levels = len(self.users), len(self.ratings.values)
+        if self.embedding is None:
+            return random_start((users, len(self.items)), levels, aspects, self.seed)
+        return clustered_start(self.embedding, self.buyers, users, levels, aspects, self.seed)
+
+
+def _account_weights(activity: np.ndarray, capped: bool) -> np.ndarray:
+    ordinary = np.quantile(activity[activity > 0], ORDINARY_ACCOUNTS, method="lower")
+    most = 2 * ordinary if capped else activity.max()
+    return (most / np.maximum(activity, most)).astype(np.float32)
