@@ -1,77 +1,51 @@
 """The real data sets, from the folder that REAL_DATA_DIR names."""
 
 import os
+import tempfile
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from penchant.dataset.frames import as_events
+from penchant.lake import Lake
+from penchant.lake.files import read_table
+from penchant.schemas.columns import EVENTS
 
 FOLDER = Path(os.environ.get("REAL_DATA_DIR", Path(__file__).parents[2] / "shared" / "data"))
+EXAMPLES = Path(__file__).parents[1] / "examples"
 NAMES = ("ml-100k", "ml-1m", "online-retail", "book-crossing")
 
 
 class Tables(NamedTuple):
-    """Clean tables. ML-100K's events are in the order of its file, which defines its folds."""
+    """Clean tables. The events are in the order of their file, which defines ML-100K's folds."""
 
     events: pl.DataFrame
     items: pl.DataFrame | None = None
     users: pl.DataFrame | None = None
 
 
-def _delimited(path: Path, separator: str, names: list[str]) -> pl.DataFrame:
-    lines = path.read_text(encoding="latin-1").splitlines()
-    return pl.DataFrame([line.split(separator) for line in lines], names, orient="row")
-
-
 @cache
 def load(name: str) -> Tables:
-    folder = FOLDER / name
-    year = pl.col("title").str.extract(r"\((\d{4})\)").cast(pl.Float64).alias("year")
-    age = pl.col("age").cast(pl.Float64)
-    if name == "ml-100k":
-        events = _delimited(folder / "u.data", "\t", ["user_id", "item_id", "rating", "timestamp"])
-        genres = [line.split("|")[0] for line in (folder / "u.genre").read_text().split()]
-        items = _delimited(folder / "u.item", "|", ["item_id", "title", "a", "b", "c", *genres])
-        flags = [pl.when(pl.col(genre) == "1").then(pl.lit(genre)) for genre in genres]
-        users = _delimited(folder / "u.user", "|", ["user_id", "age", "gender", "occupation", "z"])
-        return Tables(
-            as_events(events.cast({"timestamp": pl.Int64})),
-            items.select(
-                "item_id", "title", year, category=pl.concat_list(flags).list.drop_nulls()
-            ),
-            users.drop("z").with_columns(age),
-        )
-    if name == "ml-1m":
-        events = pl.read_csv(
-            folder / "ratings.csv.gz", new_columns=["user_id", "item_id", "rating"]
-        )
-        items = _delimited(folder / "movies.dat", "::", ["item_id", "title", "category"])
-        users = _delimited(
-            folder / "users.dat", "::", ["user_id", "gender", "age", "occupation", "z"]
-        )
-        return Tables(
-            as_events(events),
-            items.with_columns(year, pl.col("category").str.split("|")),
-            users.drop("z").with_columns(age),
-        )
-    if name == "book-crossing":
-        events = pl.read_csv(folder / "ratings.csv.gz", infer_schema=False).select(
-            user_id="User-ID",
-            item_id=pl.col("ISBN").str.strip_chars(),
-            rating=pl.col("Book-Rating").str.strip_chars().cast(pl.Float64).replace(0, None),
-        )
-        return Tables(as_events(events.drop_nulls("item_id").remove(pl.col("rating") > 10)))
-    lines = pl.read_csv(folder / "online_retail.csv.gz", infer_schema=False).select(
-        user_id="CustomerID",
-        item_id="StockCode",
-        quantity="Quantity",
-        order_id="InvoiceNo",
-        title="Description",
-        timestamp=pl.col("InvoiceDate").str.to_datetime(),
+    """A set as the product reads it with its example settings, but with nothing excluded."""
+    from penchant.intake.cleaning import clean
+    from penchant.intake.events import clean_events
+    from penchant.intake.ingestion import ingest, read_inputs
+    from penchant.intake.tables import RawTable
+    from penchant.schemas.settings import resolve
+
+    example = EXAMPLES / f"{'ml-1m-csv' if name == 'ml-1m' else name}.toml"
+    as_published = {"exclude": {"items": []}, "events": [{"attributes": []}]}
+    settings = resolve(example, {"data_folder": FOLDER / name} | as_published)
+    with tempfile.TemporaryDirectory() as folder:
+        lake = Lake(Path(folder))
+        inputs = read_inputs(ingest(settings, lake))
+        log = clean_events(RawTable.of("events", inputs, settings, lake), settings)
+        events = log.kept().cast(EVENTS).collect().rechunk()
+        if not settings.items and "title" not in inputs[0].reading.columns:
+            return Tables(events)
+        clean(inputs, settings, lake, lake.root)
+        items, users = (read_table(lake.root / f"{each}.parquet") for each in ("items", "users"))
+    return Tables(
+        events, items.rename({"era": "year"}, strict=False), users if settings.users else None
     )
-    lines = lines.drop_nulls("user_id")
-    titles = lines.group_by("item_id").agg(pl.col("title").mode().min(), listed=False)
-    return Tables(as_events(lines), titles)

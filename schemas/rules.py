@@ -17,7 +17,9 @@ from penchant.schemas.columns import (
 )
 
 FAULT = "fault"
+UNWANTED = "unwanted"
 ROUNDED_ID = r"^\d\.\d+E\+\d\d$"
+TOTAL = r"(?i)^(grand |sub)?totals?:?$"
 MOST_QUANTITY = 1e9
 
 
@@ -61,6 +63,7 @@ def event_rules(bounds: Bounds) -> list[RowRule]:
     says_nothing = pl.col(RATING).is_null() & pl.col(SENTIMENT).is_null()
     return [
         MALFORMED,
+        RowRule("set_aside", "not in events.only", pl.col(UNWANTED)),
         RowRule("set_aside", "no customer", user.is_null() | user.is_in(bounds.guests)),
         RowRule("set_aside", EXCLUDED, item.is_in(bounds.excluded)),
         RowRule("quarantined", "no item", item.is_null()),
@@ -80,6 +83,7 @@ def catalogue_rules(id_column: str, excluded: list[str]) -> list[RowRule]:
     rules = [
         MALFORMED,
         RowRule("quarantined", "no id", name.is_null()),
+        RowRule("set_aside", "a row of totals", name.str.contains(TOTAL)),
         RowRule("quarantined", "id was rounded like a number", name.str.contains(ROUNDED_ID)),
         RowRule("set_aside", EXCLUDED if id_column == ITEM_ID else "a guest", name.is_in(excluded)),
     ]
@@ -167,6 +171,20 @@ ONLY_PRODUCTS = TableRule(
     most=0,
     stops=False,
     advice="List them in exclude.items to leave them out of training and lists.",
+)
+ONLY_SALES = TableRule(
+    "Rows are sales",
+    "{samples}",
+    most=0,
+    stops=False,
+    advice='They count as purchases, unless you set events.only, as in { status = ["paid"] }.',
+)
+ZERO_IS_A_RATING = TableRule(
+    "0 is a rating",
+    "{share:.0%} of the ratings are 0, which is {value:.1f} times as many as the next level has.",
+    most=3,
+    stops=False,
+    advice="If 0 means unrated, set ratings.unrated = [0]; if not, ratings.unrated = [].",
 )
 ENCODING_KNOWN = TableRule(
     "The text encoding is certain",

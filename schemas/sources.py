@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from penchant.schemas.section import Section
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
+YEAR_IN_BRACKETS = r"\((\d{4})\)\s*$"
 
 
 def _as_list(value: Any) -> Any:
@@ -76,7 +77,7 @@ class ProductSource(Source):
     """The column of item titles."""
     category: str | None = None
     """The column of categories. Default: a usual name, or else the columns of 0/1 flags."""
-    year_pattern: str = r"\((\d{4})\)\s*$"
+    year_pattern: str = YEAR_IN_BRACKETS
     """A regular expression whose group finds a year in the title, for the `era` attribute."""
 
     @field_validator("year_pattern")
@@ -109,6 +110,8 @@ class EventSource(ProductSource, UserSource):
     """The column of review sentiments, as a few labels."""
     reviews: bool | None = None
     """Whether the rows are reviews, never purchases. Default: yes, for ratings beside orders."""
+    only: dict[str, Names] = Field(default_factory=dict)
+    """Keep only the rows with these values in further columns, as in { status = ["paid"] }."""
     date_order: DateOrder | None = None
     """How to read a date like 01/02/03. Default: the one order that fits the dates."""
     date_format: str | None = Field(None, pattern="%")

@@ -37,7 +37,7 @@ _CATEGORY = (
     "producttype department categoryid",
 )
 
-USUAL_NAMES = {
+USUAL_NAMES: dict[str, dict[str, tuple[str, ...]]] = {
     "events": {
         USER_ID: _USER,
         ITEM_ID: _ITEM,
@@ -87,10 +87,13 @@ PERSONAL = (
     r"|postcode|postal)(_|$)|^((first|last|full|customer|user|billing|shipping)_?)?name$"
 )
 CODE = r"(^|_)(id|code|no|number|key)$"
+DATED = r"(^|_)(date|dob|birthday|timestamp)(_|$)|_(at|on)$"
+STATUS = r"(^|_)(status|state|event|action|type)$"
 ITEM_FACT = r"^((unit|item|product|list|lineitem)_?)?price$|^(category|brand)$"
 RELEASE = r"^(year|release_?(date|year)|year_of_publication|publication_(date|year))$"
 
-# A pattern of whole titles.
+# Patterns of statuses and of whole titles.
+NO_SALE = r"(?i)cancel|refund|^return|^void|^failed|^(page.?)?view|^click|cart$"
 CHARGE = (
     r"(?i)^(\w+ )?(postage|shipping|carriage|delivery|freight|fuel|p ?& ?p|carrier bags?)"
     r"( (fees?|charges?|costs?))?$"

@@ -1,6 +1,7 @@
 """Making attributes of a table's further columns, and saying why some are left out."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -13,13 +14,23 @@ from penchant.intake.numbers import is_missing, parse_numbers, parse_words
 from penchant.intake.readings import UndecidedError
 from penchant.schemas.limits import MOST_ATTRIBUTE_VALUES
 from penchant.schemas.sources import Source
-from penchant.schemas.usual_names import CODE, PERSONAL
+from penchant.schemas.usual_names import CODE, DATED, PERSONAL
 
 # The share of a column's cells that must be numbers, or dates, for the column to be.
 NEARLY_ALL = 0.9
 LONGEST_LABEL = 60
 FEW_VALUES = 20
 LEAST_FLAGS = 3
+
+Prepared = tuple[pl.Series, str]
+"""An attribute, and a few words on what it is."""
+
+
+LOOKS_PERSONAL = "it looks like a name, an address or a contact, so it is not stored"
+
+
+def is_personal(name: str, source: Source) -> bool:
+    return bool(re.search(PERSONAL, name)) and name not in map(snake_case, source.attributes or [])
 
 
 class LeftOutError(Exception):
@@ -37,15 +48,17 @@ class Preparer:
     chosen: set[str] = field(default_factory=set)
     """Columns that the settings name, which are used whatever they look like."""
 
-    def prepare(self, cells: pl.Series) -> tuple[pl.Series, str]:
-        """The attribute, and a few words on what it is."""
+    def prepare(self, cells: pl.Series) -> Prepared:
         name, is_chosen = cells.name, cells.name in self.chosen
+        if is_personal(name, self.source):
+            raise LeftOutError(LOOKS_PERSONAL)
         if is_missing(cells).all():
             raise LeftOutError("it is empty")
-        if not is_chosen and re.search(PERSONAL, name):
-            raise LeftOutError("it looks like a name, an address or a contact")
         is_code = name in map(snake_case, self.source.codes) or re.search(CODE, name)
-        values, note = (None if is_code else self._as_numbers(cells)) or self._as_labels(cells)
+        kinds = [] if is_code else [self._as_flags, self._as_years, self._as_numbers]
+        values, note = next(filter(None, (kind(cells) for kind in kinds)), None) or self._as_labels(
+            cells
+        )
         each = values.explode().drop_nulls() if values.dtype == pl.List else values.drop_nulls()
         if each.n_unique() < 2:
             raise LeftOutError("it has only one value")
@@ -55,36 +68,44 @@ class Preparer:
             raise LeftOutError(
                 f"it is over the limit of {MOST_ATTRIBUTE_VALUES:,} different values"
             )
-        return values.alias(values.name or name), note
+        return values, note
 
-    def _as_numbers(self, cells: pl.Series) -> tuple[pl.Series, str] | None:
-        texts = cells.drop_nulls().unique().sort()
-        texts = texts.filter(~is_missing(texts))
-        if (flags := as_flags(cells)) is not None:
-            return flags.replace_strict(
-                {True: "yes", False: "no"}, return_dtype=pl.String
-            ), "yes or no"
-        if texts.str.contains(r"^0\d+$").any():
+    def _as_flags(self, cells: pl.Series) -> Prepared | None:
+        if (flags := as_flags(cells)) is None:
             return None
-        given = (~is_missing(cells)).sum()
+        return flags.replace_strict({True: "yes", False: "no"}), "yes or no"
 
-        def spread(parsed: pl.Series) -> pl.Series | None:
-            values = cells.replace_strict(texts, parsed, default=None, return_dtype=pl.Float64)
-            return values if values.count() >= NEARLY_ALL * given else None
+    def _as_years(self, cells: pl.Series) -> Prepared | None:
+        """The order of day and month does not change the year."""
 
+        def years(texts: pl.Series) -> pl.Series:
+            if not re.search(DATED, cells.name):  # then a bare number is not a date
+                texts = texts.set(~texts.str.contains(r"^\S+[-./ ]\S+[-./ ]\d\d"), None)
+            times = parse_times(texts.fill_null(""), "UTC", "day-first")
+            times = times.fill_null(parse_times(texts.fill_null(""), "UTC", "month-first"))
+            return texts.str.extract(r"^(\d{4})$").cast(pl.Int32).fill_null(times.dt.year())
+
+        values = _parsed(cells, years)
+        return None if values is None else (values.alias(f"{cells.name}_year"), "a date's year")
+
+    def _as_numbers(self, cells: pl.Series) -> Prepared | None:
+        if cells.str.contains(r"^0\d+$").any():
+            return None
         try:
-            numbers = spread(parse_numbers(texts, self.source.decimal, self.point_is_likely))
+            values = _parsed(
+                cells, lambda texts: parse_numbers(texts, self.source.decimal, self.point_is_likely)
+            )
         except UndecidedError as doubt:
             problem = f"{shown(doubt.text)} can be read in two ways; set {self.setting}.decimal"
             raise LeftOutError(problem) from None
-        if numbers is not None:
-            unread = given - numbers.count()
-            return numbers, "a number, in bins" + (f"; {unread:,} cells are not" if unread else "")
-        if (years := spread(_years(texts))) is not None:
-            return years.alias(f"{cells.name}_year"), f"the year of {cells.name}"
-        return None
+        if values is None:
+            return None
+        unread = (~is_missing(cells)).sum() - values.count()
+        return values, "a number" + (
+            f"; {unread:,} cells that are not count as empty" if unread else ""
+        )
 
-    def _as_labels(self, cells: pl.Series) -> tuple[pl.Series, str]:
+    def _as_labels(self, cells: pl.Series) -> Prepared:
         lists = as_lists(cells, self.source.list_separator)
         if (lists.list.len() > 1).any():
             return lists, f"several of {lists.explode().drop_nulls().n_unique():,} values"
@@ -106,9 +127,25 @@ def as_lists(cells: pl.Series, separator: str) -> pl.Series:
         .otherwise(cell.str.split(separator))
     )
     trimmed = pl.element().str.strip_chars()
-    values = values.list.eval(trimmed.filter(trimmed != "")).list.unique().list.sort()
-    lists = cells.to_frame().select(values.alias(cells.name))
-    return lists.select(pl.when(pl.first().list.len() > 0).then(pl.first())).to_series()
+    lists = cells.to_frame().select(values.list.eval(trimmed.filter(trimmed != ""))).to_series()
+    lists = _spelt_alike(lists).list.unique().list.sort()
+    return pl.select(pl.when(lists.list.len() > 0).then(lists)).to_series().alias(cells.name)
+
+
+def _spelt_alike(lists: pl.Series) -> pl.Series:
+    """Labels that differ only in case, width or spacing take their commonest spelling."""
+    counts = lists.explode().drop_nulls().alias("label").value_counts()
+    label = pl.col("label")
+    plain = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    usual = label.sort_by(
+        -pl.col("count").cast(int), label == label.str.to_uppercase(), label
+    ).first()
+    odd = counts.with_columns(usual=usual.over(plain.str.strip_suffix("."))).filter(
+        label != pl.col("usual")
+    )
+    return (
+        lists.list.eval(pl.element().replace(odd["label"], odd["usual"])) if odd.height else lists
+    )
 
 
 def as_flags(cells: pl.Series) -> pl.Series | None:
@@ -137,13 +174,15 @@ def categories_from_flags(
     return pl.select(pl.concat_str(labels, ignore_nulls=True)).to_series(), list(flags)
 
 
-def _years(texts: pl.Series) -> pl.Series:
-    """The order of day and month does not change the year."""
-    dates = texts.set(~texts.str.contains(r"\d[-./ ].*\d\d"), None).fill_null("")
-    times = parse_times(dates, "UTC", "day-first").fill_null(
-        parse_times(dates, "UTC", "month-first")
+def _parsed(cells: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series | None:
+    """The cells as numbers, if nearly all of them can be parsed."""
+    given = cells.filter(~is_missing(cells))
+    texts = given.unique().sort()
+    values = cells.replace_strict(texts, parse(texts), default=None, return_dtype=pl.Float64)
+    unread = len(given) - values.count()
+    return (
+        values if unread <= (1 - NEARLY_ALL) * len(given) or unread == 1 < values.count() else None
     )
-    return times.dt.year()
 
 
 def _refuse_unhelpful(values: pl.Series) -> None:

@@ -2,13 +2,13 @@
 
 import math
 from datetime import UTC, date, datetime, time, timedelta
-from typing import cast
 
 import numpy as np
 import polars as pl
 
 from penchant.dataset.split import MICROSECONDS_A_DAY
 from penchant.intake.errors import AmbiguityError, shown
+from penchant.intake.tables import labels_of
 from penchant.schemas.columns import ITEM_ID, RATING, TIMESTAMP, USER_ID
 from penchant.schemas.rules import ROUNDED_ID, Bounds
 from penchant.schemas.settings import Settings
@@ -27,7 +27,7 @@ GUEST_DOMINANCE = 5
 
 
 def find_bounds(events: pl.DataFrame, settings: Settings) -> Bounds:
-    users, items = (cast(pl.Enum, events[name].dtype).categories for name in (USER_ID, ITEM_ID))
+    users, items = (labels_of(events[name]) for name in (USER_ID, ITEM_ID))
     if settings.exclude.guests is None:
         _refuse_unnamed_guests(events[USER_ID], users)
     return Bounds(

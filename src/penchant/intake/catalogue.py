@@ -14,10 +14,10 @@ from penchant.intake.headers import snake_case
 from penchant.intake.information import VALUE, early_pairs, information
 from penchant.intake.numbers import has_decimal_point
 from penchant.intake.tables import OTHER
-from penchant.schemas.columns import CATEGORY, EVENTS, ITEMS, LISTED, TITLE, USERS
+from penchant.schemas.columns import CATEGORY, EVENTS, ITEMS, TITLE, USERS
 from penchant.schemas.limits import MOST_ATTRIBUTES, MOST_CATEGORIES
 from penchant.schemas.quality import Column, Table
-from penchant.schemas.sources import ProductSource
+from penchant.schemas.sources import YEAR_IN_BRACKETS, ProductSource
 from penchant.schemas.usual_names import RELEASE
 
 ERA = "era"
@@ -49,19 +49,21 @@ class Catalogue:
         self._take_attributes(further)
         self._keep_most_informative(own.to_series(), events)
         columns = [values.alias(name) for name, (values, _) in sorted(self.attributes.items())]
-        table = own.with_columns(*columns, pl.lit(self.described.ledger is not None).alias(LISTED))
-        unlisted = events.ids[own.columns[0]].to_frame().join(own, on=own.columns[0], how="anti")
-        table = pl.concat(
-            [table, unlisted.with_columns(pl.lit(False).alias(LISTED))], how="diagonal"
-        )
-        return as_catalogue(table.sort(own.columns[0]), ITEMS if self.name == "items" else USERS)
+        key = own.columns[0]
+        table = own.with_columns(*columns, listed=self.described.tally is not None)
+        unlisted = events.ids[key].to_frame().join(own, on=key, how="anti")
+        table = pl.concat([table, unlisted.with_columns(listed=False)], how="diagonal")
+        return as_catalogue(table.sort(key), ITEMS if self.name == "items" else USERS)
 
-    def notes(self) -> tuple[list[Column], list[Column]]:
-        used = {name: note for name, (_, note) in sorted(self.attributes.items())}
-        return (
-            [Column(table=self.name, name=name, note=note) for name, note in used.items()],
-            [Column(table=self.name, name=name, note=note) for name, note in self.left_out.items()],
-        )
+    @property
+    def used(self) -> list[Column]:
+        notes = sorted((name, note) for name, (_, note) in self.attributes.items())
+        return [Column(table=self.name, name=name, note=note) for name, note in notes]
+
+    @property
+    def unused(self) -> list[Column]:
+        notes = self.left_out.items()
+        return [Column(table=self.name, name=name, note=note) for name, note in notes]
 
     @property
     def _chosen(self) -> set[str] | None:
@@ -73,8 +75,8 @@ class Catalogue:
     def _as_chosen(self, further: pl.DataFrame) -> pl.DataFrame:
         raw, chosen = self.described.raw, self._chosen
         codes = {snake_case(name) for source in raw.sources for name in source.codes}
-        for name in sorted(((chosen or set()) | codes) - raw.others.keys()):
-            raise UnknownNameError.among(f"attribute column of the {raw.name}", name, raw.others)
+        if unknown := ((chosen or set()) | codes) - raw.others.keys():
+            raise UnknownNameError.among(f"column of the {raw.name}", min(unknown), raw.others)
         unwanted = (
             [] if chosen is None else [name for name in further.columns if name not in chosen]
         )
@@ -108,7 +110,7 @@ class Catalogue:
         source = self._product_source
         if TITLE in own.columns and source.year_pattern and ERA not in self.described.raw.others:
             years = own[TITLE].str.extract(source.year_pattern).cast(pl.Float64, strict=False)
-            is_asked_for = "year_pattern" in source.model_fields_set
+            is_asked_for = source.year_pattern != YEAR_IN_BRACKETS
             if years.count() > (0 if is_asked_for else own[TITLE].count() / 2):
                 self.attributes[ERA] = years, "the year in the title"
 
@@ -133,7 +135,7 @@ class Catalogue:
         names = sorted(self.attributes.keys() - {CATEGORY})
         if len(names) <= MOST_ATTRIBUTES or self._chosen is not None:
             return
-        pairs = early_pairs(events.sample)
+        pairs = early_pairs(events.sample())
         scores = {
             name: information(pl.DataFrame([ids, self.attributes[name][0].alias(VALUE)]), pairs)
             for name in names

@@ -7,17 +7,18 @@ import polars as pl
 
 from penchant.errors import InputError
 from penchant.intake import descriptions
+from penchant.intake.attributes import LOOKS_PERSONAL
 from penchant.intake.catalogue import Catalogue
 from penchant.intake.descriptions import Descriptions
 from penchant.intake.events import CleanEvents, clean_events
 from penchant.intake.ledger import Ledger
 from penchant.intake.profile import profile_of, ubiquitous_items
-from penchant.intake.tables import RawTable
+from penchant.intake.tables import OTHER, RawTable
 from penchant.lake import Lake
 from penchant.lake.files import write_table
 from penchant.lake.stages import fingerprint
-from penchant.schemas.columns import EVENTS, ITEM_ID, USER_ID
-from penchant.schemas.quality import Column, InputFile, Quality, Table
+from penchant.schemas.columns import ITEM_ID, USER_ID
+from penchant.schemas.quality import Column, InputFile, Quality, RowSum, Table
 from penchant.schemas.settings import Settings
 
 KEYS: dict[Table, str] = {"items": ITEM_ID, "users": USER_ID}
@@ -51,32 +52,29 @@ def clean(inputs: list[InputFile], settings: Settings, lake: Lake, folder: Path)
         for name, key in KEYS.items()
         if getattr(settings, name)
     }
-    tables, attributes, left_out = {}, [], _unused_event_columns(owners, list(from_files))
+    tables, catalogues = {}, []
     for name, key in KEYS.items():
         own = [column for column, owner in owners.items() if owner == key]
-        catalogue = Catalogue(
-            name, from_files.get(name) or descriptions.from_events(events, key, own)
-        )
-        tables[name] = catalogue.build(events)
+        described = from_files.get(name) or descriptions.from_events(events, key, own)
+        catalogues.append(Catalogue(name, described))
+        tables[name] = catalogues[-1].build(events)
         write_table(tables[name], folder / f"{name}.parquet")
-        used, unused = catalogue.notes()
-        attributes, left_out = attributes + used, left_out + unused
-    write_table(events.table.lazy().select(EVENTS.names()).cast(EVENTS), folder / "events.parquet")
+    write_table(events.in_order(), folder / "events.parquet")
+    tallies: dict[Table, tuple[Ledger, RowSum]] = {"events": (events.ledger, events.rows)}
+    tallies |= {name: each.tally for name, each in from_files.items() if each.tally}
+    left_out = _unused_event_columns(events, owners, list(from_files))
     quality = Quality(
-        content=fingerprint(
-            [_content(each) for each in (events.table.select(EVENTS.names()), *tables.values())]
-        ),
+        content=fingerprint([_content(events.kept()), *map(_content, tables.values())]),
         inputs=inputs,
-        rows={"events": events.rows} | {name: each.rows for name, each in from_files.items()},
+        rows={name: rows for name, (_, rows) in tallies.items()},
         profile=profile_of(events),
-        attributes=attributes,
-        left_out=left_out,
+        attributes=[column for each in catalogues for column in each.used],
+        left_out=left_out + [column for each in catalogues for column in each.unused],
         ubiquitous_items=ubiquitous_items(events, tables["items"]),
     )
-    ledgers = {"events": events.ledger} | {name: each.ledger for name, each in from_files.items()}
     return Cleaned(
         quality,
-        ledgers,
+        {name: ledger for name, (ledger, _) in tallies.items()},
         from_files,
         {name: events.ids[key] for name, key in KEYS.items()},
         events.bounds.excluded,
@@ -98,19 +96,25 @@ def _refuse_nothing_kept(events: CleanEvents) -> None:
         raise InputError(f"No row of the events can be used ({counts}).{events.ledger.example()}")
 
 
-def _unused_event_columns(owners: dict[str, str | None], with_files: list[Table]) -> list[Column]:
+def _unused_event_columns(
+    events: CleanEvents, owners: dict[str, str | None], with_files: list[Table]
+) -> list[Column]:
     notes: dict[str | None, str] = {
         KEYS[name]: f"the {name} file is used instead" for name in with_files
     }
     notes[None] = "it describes neither the item nor the customer"
     return [
-        Column(table="events", name=name, note=notes[owner])
+        Column(
+            table="events",
+            name=name,
+            note=notes[owner] if events.ledger.raw.has(OTHER + name) else LOOKS_PERSONAL,
+        )
         for name, owner in owners.items()
         if owner in notes
     ]
 
 
-def _content(table: pl.DataFrame) -> object:
+def _content(table: pl.DataFrame | pl.LazyFrame) -> object:
     """A sum of row hashes, which no order changes."""
     total = table.lazy().select(pl.struct(pl.all()).hash().sum()).collect().item()
-    return table.columns, table.height, total
+    return table.collect_schema().names(), total

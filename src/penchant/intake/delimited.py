@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
-from penchant.intake.cells import LINE, LINES, Cells, batch_height, numbered
+from penchant.intake.cells import LINE, LINES, Cells, numbered
 from penchant.intake.files import SourceFile
 from penchant.intake.headers import MOST_TITLE_ROWS, find_header
 from penchant.intake.text import Text, open_bytes
@@ -23,20 +24,20 @@ from penchant.schemas.rules import FAULT
 
 # A character that text does not hold, with which Arrow leaves each line whole.
 NO_SEPARATOR = "\x1e"
+BLOCKS_PER_BATCH = 8
 UNCLOSED = "a quote is not closed"
 
 
 def read_delimited(file: SourceFile) -> Cells:
     text = Text.of(file)
     with text.open() as opened:
-        top = list(islice(opened, file.source.skip_rows, file.source.skip_rows + MOST_TITLE_ROWS))
+        lines = islice(opened, file.source.skip_rows, file.source.skip_rows + MOST_TITLE_ROWS)
+        top = [line[:MOST_FIELD_BYTES] for line in lines]
     reading = Reading(
         format=file.format, encoding=text.encoding, ends_with_line_break=text.ends_with_line_break
     )
     if not "".join(top).strip():
         return Cells([], [], reading)
-    if max(map(len, top)) > MOST_FIELD_BYTES:
-        top = [line[:MOST_FIELD_BYTES] for line in top]
     reading.separator = separator = file.source.separator or _separator(top)
     quoted = file.source.quoted and len(separator.encode()) == 1
     rows = [_split(line, separator, quoted) for line in top]
@@ -68,6 +69,13 @@ def _split(line: str, separator: str, quoted: bool) -> list[str]:
     return next(csv.reader([line], delimiter=separator)) if quoted else line.split(separator)
 
 
+class _Malformed(NamedTuple):
+    record: int
+    line_breaks: int
+    fault: str | None
+    """None for a blank row."""
+
+
 @dataclass
 class _Parser:
     """Numbers each row with its line, which blank, malformed and multi-line rows all move."""
@@ -79,7 +87,7 @@ class _Parser:
     line: int
     record: int = 0
     """Arrow's number for the next row, which does not count line breaks inside quotes."""
-    malformed: list[tuple[int, int, str | None]] = field(default_factory=list)
+    malformed: list[_Malformed] = field(default_factory=list)
     malformed_count: int = 0
 
     def batches(self) -> Iterator[pl.DataFrame]:
@@ -118,18 +126,22 @@ class _Parser:
             blocks: list[pa.RecordBatch] = []
             for block in reader:
                 blocks.append(block)
-                if len(blocks) >= 16 or sum(map(len, blocks)) >= batch_height(self.width):
+                if len(blocks) == BLOCKS_PER_BATCH:
                     yield pl.DataFrame(pa.Table.from_batches(blocks))
                     blocks = []
             yield pl.DataFrame(pa.Table.from_batches(blocks, reader.schema))
 
     def _note(self, row: pyarrow.csv.InvalidRow) -> str:
-        is_blank = not row.text.replace(self.separator, "").strip()
-        fault = None if is_blank else self._wrong_width(row.actual_columns)
-        self.malformed.append((row.number, row.text.count("\n"), fault))
-        self.malformed_count += not is_blank
-        if row.text.count("\n") and self._swallows_rows(pl.Series([row.text])).any():
-            self.malformed[-1] = (row.number, row.text.count("\n"), UNCLOSED)
+        fault: str | None = self._wrong_width(row.actual_columns)
+        if not row.text.replace(self.separator, "").strip():
+            fault = None
+        elif (
+            "\n" in row.text
+            and self._swallows_rows(pl.Series([row.text.rstrip()]), own=self.width - 1).any()
+        ):
+            fault = UNCLOSED
+        self.malformed.append(_Malformed(row.number, row.text.count("\n"), fault))
+        self.malformed_count += 1
         return "skip" if self.malformed_count <= MOST_MALFORMED_ROWS else "error"
 
     def _wrong_width(self, count: object) -> str:
@@ -138,9 +150,9 @@ class _Parser:
     def _place(self, cells: pl.DataFrame, is_last: bool) -> Iterator[pl.DataFrame]:
         """Yield the good rows and the malformed ones between them, each with its line."""
         count = 0
-        for record, _, _ in self.malformed:
-            if not is_last and record >= self.record + cells.height + count:
-                break
+        while count < len(self.malformed) and (
+            is_last or self.malformed[count].record < self.record + cells.height + count
+        ):
             count += 1
         breaks = self._line_breaks(cells)
         if count or breaks.sum():
@@ -163,16 +175,16 @@ class _Parser:
         return cells.select(counts.cast(pl.Int64)).to_series()
 
     def _interleave(
-        self, breaks: pl.Series, malformed: list[tuple[int, int, str | None]]
+        self, breaks: pl.Series, malformed: list[_Malformed]
     ) -> tuple[pl.Series, pl.DataFrame]:
         is_good = np.ones(len(breaks) + len(malformed), bool)
-        is_good[[record - self.record for record, _, _ in malformed]] = False
+        is_good[[row.record - self.record for row in malformed]] = False
         heights = np.ones(len(is_good), np.int64)
         heights[is_good] += breaks.to_numpy()
-        heights[~is_good] += np.array([count for _, count, _ in malformed], np.int64)
+        heights[~is_good] += np.array([row.line_breaks for row in malformed], np.int64)
         lines = self.line + heights.cumsum() - heights
         self.line += int(heights.sum())
-        bad = pl.DataFrame({LINE: lines[~is_good], FAULT: [row[2] for row in malformed]}, LINES)
+        bad = pl.DataFrame({LINE: lines[~is_good], FAULT: [row.fault for row in malformed]}, LINES)
         return pl.Series(LINE, lines[is_good]), bad.drop_nulls()
 
     def _split_lines(self, lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -186,15 +198,14 @@ class _Parser:
             *(pl.col("0").list.get(each).alias(str(each)) for each in range(self.width)), LINE
         )
 
-    def _swallows_rows(self, cells: pl.Series) -> pl.Series:
-        """Whether quoted text holds what look like rows. Prose has a space after a comma."""
-        mark = re.escape(self.separator)
-        step = rf"[^{mark}\n]*{mark}"
-        row = rf"\n({step}){{{self.width - 1}}}[^{mark}\n]*(\n|$)"
-        rest = rf"^[^\n]*\n({step})*[^{mark}\n]*$"
-        spans_one_row = cells.str.contains(rest) & (cells.str.count_matches(mark) == self.width - 1)
-        return (cells.str.contains(row) | spans_one_row) & cells.str.contains(
-            rf"{mark}[^\s\d]|\n[^\s{mark}]+{mark}\S"
+    def _swallows_rows(self, cells: pl.Series, own: int = 0) -> pl.Series:
+        """Whether quoted text has a row's separators on each line. Prose has spaces after them."""
+        marks, spaced, breaks = (
+            cells.str.count_matches(each, literal=True)
+            for each in (self.separator, f"{self.separator} ", "\n")
+        )
+        return (breaks > 0) & (
+            marks - spaced >= own + (0.8 * breaks).ceil() * max(self.width - 1, 2)
         )
 
     def _refuse_unclosed_quotes(self, tall: pl.DataFrame, malformed: pl.DataFrame) -> None:
@@ -216,14 +227,18 @@ class _Parser:
         if "Empty CSV file" in error or "Could not skip initial" in error:
             return
         if self.malformed_count > MOST_MALFORMED_ROWS:
-            line, _, fault = next(row for row in self.malformed if row[2])
+            line, _, fault = self.malformed[0]
             raise file.refusal(
-                f"{fault}; over {MOST_MALFORMED_ROWS:,} rows are malformed, which is the limit. "
-                f"Check {file.table}.separator.",
+                f"{fault or 'it is blank'}. Over {MOST_MALFORMED_ROWS:,} rows are malformed, "
+                f"which is the limit; check {file.table}.separator.",
                 line,
             ) from None
         if "UTF8" in error:
-            raise UnicodeError from None
+            row = re.search(r"Row #(\d+)", error)
+            raise file.refusal(
+                f"it is not UTF-8 like the lines above. Correct it, or set {file.table}.encoding.",
+                int(row[1]) + self.line - self.record if row else None,
+            ) from None
         raise file.refusal(
             f"a row is over the limit of {MOST_ROW_BYTES:,} bytes, or {self._unclosed_quote()}"
         ) from None

@@ -12,7 +12,7 @@ from penchant.intake.headers import snake_case
 from penchant.intake.information import VALUE, consistency
 from penchant.intake.ledger import Ledger
 from penchant.intake.numbers import is_missing, parse_numbers, parse_words
-from penchant.intake.tables import OTHER, ROW, RawTable
+from penchant.intake.tables import OTHER, RawTable
 from penchant.schemas.columns import (
     AVAILABLE,
     CATEGORY,
@@ -35,8 +35,8 @@ class Descriptions:
     cells: pl.DataFrame
     """The id, any of title, category and available, and further columns with their prefix."""
     raw: RawTable
-    ledger: Ledger | None = None
-    rows: RowSum | None = None
+    tally: tuple[Ledger, RowSum] | None = None
+    """What became of the rows, for a file of their own."""
     disagreeing: int = 0
     left_out: dict[str, str] = field(default_factory=dict)
 
@@ -62,8 +62,7 @@ def from_file(raw: RawTable, key: str, excluded: list[str]) -> Descriptions:
     return Descriptions(
         cells,
         raw,
-        ledger,
-        ledger.row_sum(cells.height, rows.height - cells.height),
+        (ledger, ledger.row_sum(cells.height, rows.height - cells.height)),
         variants.filter(variants.is_duplicated()).n_unique(),
     )
 
@@ -81,14 +80,8 @@ def _merge(rows: pl.DataFrame, name: str, separator: str) -> pl.DataFrame:
         return lists.group_by(key).agg(pl.col(name).str.join(LIST_MARK) + LIST_MARK)
     if name == AVAILABLE:  # one variant in stock is enough
         return rows.group_by(key).agg(pl.col(name).max())
-    return _commonest(rows.select(key, name))
-
-
-def _commonest(cells: pl.DataFrame) -> pl.DataFrame:
-    """Each key's commonest value; of several, the first in the alphabet."""
-    key, name = cells.columns
-    counts = cells.drop_nulls().group_by(key, name).len().cast(pl.String).cast({"len": pl.Int64})
-    return counts.sort("len", name, descending=[True, False]).unique(key, keep="first").drop("len")
+    values = rows.lazy().select(key, value=name).drop_nulls()
+    return _first_by(values, key, _commonest()).rename({VALUE: name})
 
 
 def sort_event_columns(events: CleanEvents) -> dict[str, str | None]:
@@ -97,7 +90,7 @@ def sort_event_columns(events: CleanEvents) -> dict[str, str | None]:
     chosen = {snake_case(name) for source in raw.sources for name in source.attributes or []}
     owners: dict[str, str | None] = {}
     for name in raw.others:
-        cells = _with_values(events.sample, raw, OTHER + name).unique([USER_ID, ITEM_ID, VALUE])
+        cells = events.sample(value=raw.labels(OTHER + name)).unique([USER_ID, ITEM_ID, VALUE])
         score, key = max((consistency(cells, key), key) for key in (USER_ID, ITEM_ID))
         owner = key if score >= DESCRIBES or name in chosen else None
         owners[name] = ITEM_ID if re.search(ITEM_FACT, name) else owner
@@ -105,34 +98,45 @@ def sort_event_columns(events: CleanEvents) -> dict[str, str | None]:
 
 
 def from_events(events: CleanEvents, key: str, names: list[str]) -> Descriptions:
-    """An attribute is as it was at the earliest sale, so the test period cannot leak into it."""
     raw = events.ledger.raw
     cells, left_out = events.ids[key].to_frame(), {}
     columns = [OTHER + name for name in names]
     if key == ITEM_ID:
         columns += [name for name in (TITLE, CATEGORY) if raw.has(name)]
     for name in columns:
-        rows = _with_values(events.table, raw, name).drop_nulls(VALUE)
-        is_sale = pl.col(QUANTITY) > 0
-        if name == TITLE:
-            if _are_headlines(rows.filter(pl.col(QUANTITY) == 0)):
-                left_out[TITLE] = "it differs from review to review, so it is not the item's title"
-                rows = rows.filter(is_sale)
-            rows = rows.filter(is_sale | ~is_sale.any().over(key))
-        else:
-            moment = pl.col(TIMESTAMP).to_physical().fill_null(2**62)
-            rows = rows.filter(moment == moment.min().over(key))
-        cells = cells.join(
-            _commonest(rows.select(key, pl.col(VALUE).alias(name))), on=key, how="left"
-        )
-    return Descriptions(cells.sort(key), raw, left_out=left_out)
+        values = raw.labels(name)
+        rows = events.kept(value=values).drop_nulls(VALUE)
+        if name == TITLE and _are_headlines(events.sample(value=values)):
+            left_out[TITLE] = "in reviews it differs each time, so there it is not the item's"
+            rows = rows.remove(pl.col(QUANTITY) == 0)
+        best = _first_by(rows, key, _commonest_on_sales() if name == TITLE else _earliest())
+        cells = cells.join(best.rename({VALUE: name}), on=key, how="left", maintain_order="left")
+    return Descriptions(cells, raw, left_out=left_out)
 
 
-def _are_headlines(reviews: pl.DataFrame) -> bool:
+def _commonest_on_sales() -> dict[str, pl.Expr]:
+    """A stock correction's "damaged" is no title."""
+    return {"sales": -(pl.col(QUANTITY) > 0).sum().cast(pl.Int64), **_commonest()}
+
+
+def _earliest() -> dict[str, pl.Expr]:
+    """An attribute is as it was at first, so that the test period cannot leak into it."""
+    moment = pl.col(TIMESTAMP)
+    return {"first": moment.min(), "undated": -moment.null_count().cast(pl.Int64)}
+
+
+def _commonest() -> dict[str, pl.Expr]:
+    return {"rows": -pl.len().cast(pl.Int64)}
+
+
+def _first_by(rows: pl.LazyFrame, key: str, ranks: dict[str, pl.Expr]) -> pl.DataFrame:
+    """Each key's value of lowest ranks; of several, the first in the alphabet."""
+    ranked = rows.group_by(key, VALUE).agg(**ranks).cast({key: pl.String, VALUE: pl.String})
+    ranked = ranked.sort(*ranks, VALUE, nulls_last=True)
+    return ranked.collect().unique(key, keep="first").select(key, VALUE)
+
+
+def _are_headlines(events: pl.DataFrame) -> bool:
+    reviews = events.drop_nulls(VALUE).filter(pl.col(QUANTITY) == 0)
     is_testable = 1 < reviews[ITEM_ID].n_unique() < reviews.height
     return is_testable and consistency(reviews, ITEM_ID) < 0.5
-
-
-def _with_values(events: pl.DataFrame, raw: RawTable, name: str) -> pl.DataFrame:
-    values = raw.labels(name).rechunk().gather(events[ROW]).alias(VALUE)
-    return events.select(USER_ID, ITEM_ID, QUANTITY, TIMESTAMP, values)

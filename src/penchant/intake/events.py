@@ -8,12 +8,13 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from penchant.errors import InputError
+from penchant.errors import InputError, UnknownNameError
 from penchant.intake.bounds import find_bounds, without_unrated
+from penchant.intake.headers import snake_case
 from penchant.intake.ledger import Ledger
 from penchant.intake.measures import read_measure
-from penchant.intake.ordering import canonical_rows, in_order
-from penchant.intake.tables import ROW, RawTable
+from penchant.intake.ordering import canonical_rows
+from penchant.intake.tables import OTHER, RawTable, labels_of
 from penchant.schemas.columns import (
     EVENTS,
     ITEM_ID,
@@ -26,7 +27,7 @@ from penchant.schemas.columns import (
 )
 from penchant.schemas.limits import MOST_SENTIMENTS
 from penchant.schemas.quality import RowSum
-from penchant.schemas.rules import FAULT, Bounds, event_rules
+from penchant.schemas.rules import FAULT, UNWANTED, Bounds, event_rules
 from penchant.schemas.settings import Settings
 from penchant.schemas.sources import EventSource
 
@@ -35,41 +36,59 @@ SAMPLED_EVENTS = 500_000
 
 @dataclass(frozen=True, eq=False)
 class CleanEvents:
+    """The raw rows, and which to keep in what order: a sorted copy would double the memory."""
+
     table: pl.DataFrame
-    """The clean columns, with ids as enums, and each event's `row` in the raw table."""
+    """The clean columns of every raw row, with ids as enums."""
+    order: pl.Series
     ledger: Ledger
     rows: RowSum
     bounds: Bounds
 
     @cached_property
+    def _is_kept(self) -> pl.Series:
+        is_kept = np.zeros(self.table.height, bool)
+        is_kept[self.order.to_numpy()] = True
+        return pl.Series(is_kept)
+
+    def kept(self, **beside: pl.Series) -> pl.LazyFrame:
+        """The clean events in the order of their files, with other columns of the raw table."""
+        rows = self.table.with_columns(**beside, is_kept=self._is_kept)
+        return rows.lazy().filter("is_kept").drop("is_kept")
+
+    def in_order(self) -> pl.LazyFrame:
+        labels = {name: labels_of(self.table[name]) for name in (USER_ID, ITEM_ID)}
+
+        def gathered(rows: pl.DataFrame) -> pl.DataFrame:
+            batch = self.table[rows.to_series()]
+            # Several times quicker than the cast, for many ids.
+            ids = {name: own.gather(batch[name].to_physical()) for name, own in labels.items()}
+            return batch.with_columns(**ids).cast(EVENTS)
+
+        return self.order.to_frame().lazy().map_batches(gathered, schema=EVENTS, streamable=True)
+
+    @cached_property
     def ids(self) -> dict[str, pl.Series]:
         """The distinct users and items, in order."""
         return {
-            name: self.table[name].unique().sort().cast(pl.String) for name in (USER_ID, ITEM_ID)
+            name: self.kept().select(name).unique().sort(name).collect()[name].cast(pl.String)
+            for name in (USER_ID, ITEM_ID)
         }
 
-    @cached_property
-    def sample(self) -> pl.DataFrame:
+    def sample(self, **beside: pl.Series) -> pl.DataFrame:
         """All events of evenly spaced users: enough for judging columns and items."""
-        step = self.table.height // SAMPLED_EVENTS
-        if step < 2:
-            return self.table
+        step = max(len(self.order) // SAMPLED_EVENTS, 1)
         users = self.ids[USER_ID].gather_every(step).cast(self.table[USER_ID].dtype)
-        return self.table.filter(pl.col(USER_ID).is_in(users.implode()))
+        return self.kept(**beside).filter(pl.col(USER_ID).is_in(users.implode())).collect()
 
 
 def clean_events(raw: RawTable, settings: Settings) -> CleanEvents:
-    columns = _read_columns(raw, settings)
-    events = pl.DataFrame(columns)
+    events = pl.DataFrame(_read_columns(raw, settings))
     bounds = find_bounds(events, settings)
     ledger = Ledger.of(raw, events, event_rules(bounds))
     order, merged = canonical_rows(events, ledger.passed, raw)
-    del events
-    # One column at a time, so that the log is never in memory twice.
-    table = pl.DataFrame([in_order(columns.pop(name), order) for name in EVENTS])
-    return CleanEvents(
-        table.with_columns(order.alias(ROW)), ledger, ledger.row_sum(len(order), merged), bounds
-    )
+    rows = ledger.row_sum(len(order), merged)
+    return CleanEvents(events.select(EVENTS.names()), order, ledger, rows, bounds)
 
 
 def whole_number_ids(ids: pl.Series) -> pl.Series:
@@ -85,8 +104,9 @@ def _read_columns(raw: RawTable, settings: Settings) -> dict[str, pl.Series]:
         ITEM_ID: _as_enum(raw.labels(ITEM_ID), whole_number_ids),
         SENTIMENT: _as_enum(raw.labels(SENTIMENT), lambda labels: labels.str.to_lowercase()),
         FAULT: raw.labels(FAULT),
+        UNWANTED: _unwanted(raw),
     }
-    if (count := len(cast(pl.Enum, columns[SENTIMENT].dtype).categories)) > MOST_SENTIMENTS:
+    if (count := len(labels_of(columns[SENTIMENT]))) > MOST_SENTIMENTS:
         raise InputError(
             f"The sentiment column has {count:,} different values; the limit is {MOST_SENTIMENTS}. "
             'Give labels such as positive and negative, or set events.sentiment = "".'
@@ -106,6 +126,19 @@ def _as_enum(
     texts = tidy(cast(pl.Categorical, labels.dtype).categories.to_series())
     ranked = texts.cast(pl.Enum(texts.drop_nulls().unique().sort()))
     return ranked.gather(labels.to_physical()).alias(labels.name)
+
+
+def _unwanted(raw: RawTable) -> pl.Series:
+    unwanted = pl.repeat(False, raw.height, eager=True)
+    for position, source in enumerate(cast(list[EventSource], raw.sources)):
+        files = [number for number, file in enumerate(raw.files) if file.source == position]
+        for header, values in source.only.items():
+            if (name := snake_case(header)) not in raw.others:
+                raise UnknownNameError.among("column in events.only", header, raw.others.values())
+            cells = _as_enum(raw.labels(OTHER + name), lambda labels: labels.str.to_lowercase())
+            wanted = [each.lower() for each in values if each.lower() in labels_of(cells)]
+            unwanted |= raw.file_of_rows().is_in(files) & ~cells.is_in(wanted).fill_null(False)
+    return unwanted
 
 
 def _quantities(raw: RawTable, columns: dict[str, pl.Series]) -> pl.Series:

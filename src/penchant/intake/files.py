@@ -1,8 +1,9 @@
 """Finding the files that a source names."""
 
 import glob
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -75,29 +76,40 @@ def sources_of(settings: Settings) -> dict[Table, Sequence[Source]]:
 
 
 def find_files(settings: Settings) -> list[SourceFile]:
-    return [
+    sources = sources_of(settings)
+    catalogues = [*sources["items"], *sources["users"]]
+    # A folder of events may also hold these.
+    foreign = [settings.lake, *(settings.data_folder / each.path for each in catalogues)]
+    files = [
         SourceFile(table, source, position, path, name)
-        for table, sources in sources_of(settings).items()
-        for position, source in enumerate(sources)
-        for name, path in _matches(table, source, settings.data_folder).items()
+        for table, own in sources.items()
+        for position, source in enumerate(own)
+        for name, path in _matches(
+            table, settings.data_folder / Path(source.path).expanduser(), foreign
+        ).items()
     ]
+    counts = Counter(name for name, _ in {(file.name, file.path) for file in files})
+    return [replace(file, name=str(file.path)) if counts[file.name] > 1 else file for file in files]
 
 
-def _matches(table: Table, source: Source, data_folder: Path) -> dict[str, Path]:
-    pattern = Path(source.path).expanduser()
-    whole = data_folder / pattern
-    if whole.exists():
-        base, matches = whole.parent, [whole]
+def _matches(table: Table, pattern: Path, foreign: list[Path]) -> dict[str, Path]:
+    """By name, from the deepest folder that the pattern spells out."""
+    if pattern.exists():
+        base, matches = pattern.parent, [pattern]
     else:
-        base = next((folder for folder in whole.parents if folder.exists()), Path())
-        found = glob.glob(str(whole.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
+        base = next((folder for folder in pattern.parents if folder.exists()), Path())
+        found = glob.glob(str(pattern.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
         matches = [base / each for each in found if _is_data(Path(each))]
-    paths = sorted({path for match in matches for path in _files_in(match)})
+    avoided = {each.resolve() for each in foreign} - {pattern.resolve(), *pattern.resolve().parents}
+    paths = {path for match in matches for path in _files_in(match)}
+    paths = {
+        path for path in paths if avoided.isdisjoint((path.resolve(), *path.resolve().parents))
+    }
     if not paths and matches:
-        raise InputError(f"The {table} folder {whole} has no {', '.join(FORMATS)} file.")
+        raise InputError(f"The {table} folder {pattern} has no {', '.join(FORMATS)} file.")
     if not paths:
-        raise InputError(f"The {table} file {whole} does not exist.")
-    return {path.relative_to(base).as_posix(): path for path in paths}
+        raise InputError(f"The {table} file {pattern} does not exist.")
+    return {path.relative_to(base).as_posix(): path for path in sorted(paths)}
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -1,5 +1,6 @@
 """Measuring tonight's data for each table rule, alone and against the last good night."""
 
+import re
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,11 +14,12 @@ from penchant.intake.cells import LINE
 from penchant.intake.cleaning import Cleaned
 from penchant.intake.errors import shown
 from penchant.intake.ledger import Ledger
-from penchant.intake.tables import FILE
+from penchant.intake.tables import FILE, OTHER
 from penchant.intake.text import CODE_PAGES
 from penchant.schemas import rules
 from penchant.schemas.quality import Profile, Quality, Table
 from penchant.schemas.settings import Settings
+from penchant.schemas.usual_names import NO_SALE, STATUS
 
 # A shift among this few ratings is chance.
 LEAST_RATINGS = 50
@@ -40,6 +42,9 @@ def findings(cleaned: Cleaned, previous: Quality | None, settings: Settings) -> 
     for table in cleaned.described:
         yield from _references(cleaned, table)
     yield from _advice(cleaned, settings)
+    yield from _other_than_sales(cleaned.ledgers["events"])
+    if settings.ratings.unrated is None:
+        yield from _many_zeros(cleaned.quality.profile)
     if previous:
         yield from _changes(cleaned.quality.profile, previous.profile)
 
@@ -125,6 +130,26 @@ def _advice(cleaned: Cleaned, settings: Settings) -> Iterator[Finding]:
     ]
     if guessed:
         yield _listing(rules.ENCODING_KNOWN, guessed)
+
+
+def _other_than_sales(ledger: Ledger) -> Iterator[Finding]:
+    cases = []
+    for name, header in ledger.raw.others.items():
+        if re.search(STATUS, name):
+            counts = ledger.raw.labels(OTHER + name).filter(ledger.passed).value_counts()
+            counts = counts.filter(pl.first().cast(pl.String).str.contains(NO_SALE))
+            cases += [
+                f"{n:,} rows have {shown(label)} in {shown(header)}" for label, n in counts.rows()
+            ]
+    if cases:
+        yield _listing(rules.ONLY_SALES, sorted(cases))
+
+
+def _many_zeros(profile: Profile) -> Iterator[Finding]:
+    if len(profile.rating_counts) > 2 and profile.rated >= LEAST_RATINGS:
+        (lowest, zeros), (_, above) = profile.rating_counts[:2]
+        if lowest == 0:
+            yield Finding(rules.ZERO_IS_A_RATING, zeros / above, {"share": zeros / profile.rated})
 
 
 def _listing(rule: rules.TableRule, cases: list[str]) -> Finding:

@@ -19,12 +19,12 @@ READING = "reading.json"
 # Settings that act on the raw tables, so that changing one parses nothing again.
 APPLIED_LATER = {
     "path",
-    "attributes",
     "codes",
     "list_separator",
     "year_pattern",
     "date_order",
     "reviews",
+    "only",
 }
 
 

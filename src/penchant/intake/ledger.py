@@ -6,7 +6,7 @@ import polars as pl
 
 from penchant.intake.cells import LINE
 from penchant.intake.errors import shown
-from penchant.intake.tables import FILE, ROW, RawTable, as_written
+from penchant.intake.tables import FILE, RawTable, as_written
 from penchant.schemas.columns import USER_ID
 from penchant.schemas.quality import RowSum
 from penchant.schemas.rules import FAULT, RowRule
@@ -43,7 +43,7 @@ class Ledger:
             for position in broken.drop_nulls().unique()
             if rules[position].outcome == "quarantined"
         ]
-        quarantine = pl.concat(faults).sort(ROW) if faults else QUARANTINE.to_frame()
+        quarantine = pl.concat(faults).sort(FILE, LINE) if faults else QUARANTINE.to_frame()
         return cls(raw, rules, broken, quarantine.select(QUARANTINE.names()))
 
     @property
@@ -84,7 +84,6 @@ def _faults(raw: RawTable, rule: RowRule, positions: pl.Series, rows: pl.DataFra
     elif rule.column and rows[rule.column].dtype == pl.Boolean:
         value = pl.lit(raw.column(rule.column).gather(positions))
     return raw.locate(positions).with_columns(
-        positions.alias(ROW),
         text(USER_ID).alias(USER_ID),
         table=pl.lit(raw.name),
         reason=pl.lit(rule.reason),

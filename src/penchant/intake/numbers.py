@@ -12,8 +12,10 @@ UNITS = r"^\p{Sc} ?| ?(\p{Sc}|usd|eur|gbp|stars?|pcs)$"
 
 
 def has_decimal_point(source: Source, reading: Reading) -> bool:
-    """Whether 1.200 is surely a little over one. Between semicolons or tabs it may be 1200."""
-    return source.decimal == "." if source.decimal else reading.separator in (None, ",")
+    """Whether 1.200 is surely a little over one. In a European spreadsheet it is 1200."""
+    if source.decimal:
+        return source.decimal == "."
+    return reading.separator == "," or reading.format in ("parquet", "json lines")
 
 
 def is_missing(texts: pl.Series) -> pl.Series:

@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from penchant.intake.tables import FILE, OTHER, ROW, RawTable
+from penchant.intake.tables import FILE, OTHER, ROW, RawTable, labels_of
 from penchant.schemas.columns import EVENTS, ITEM_ID, TIMESTAMP, USER_ID
 
 KEY_BITS = 62
@@ -35,7 +35,7 @@ def _sort_by_key(events: pl.DataFrame, passed: np.ndarray) -> tuple[pl.Series, p
     key[~passed] = LAST
     # Most exports are nearly in order, which the stable sort turns to account.
     is_nearly_sorted = np.count_nonzero(key[1000::1000] < key[:-1000:1000]) < len(key) / 3000
-    order = np.argsort(key, stable=is_nearly_sorted)[: passed.sum()].astype(np.uint32)
+    order = np.argsort(key, stable=bool(is_nearly_sorted))[: passed.sum()].astype(np.uint32)
     key = key[order]
     repeats = np.zeros(len(key) + 1, bool)
     repeats[1:-1] = key[1:] == key[:-1]
@@ -51,18 +51,12 @@ def _sort_key(events: pl.DataFrame) -> np.ndarray:
     key //= np.gcd.reduce(key) or 1
     spare = max(KEY_BITS - int(key.max()).bit_length(), 0)
     for name in (USER_ID, ITEM_ID):
-        bits = len(cast(pl.Enum, events[name].dtype).categories).bit_length()
+        bits = len(labels_of(events[name])).bit_length()
         kept = min(bits, spare)
         key <<= kept
         key |= events[name].to_physical().fill_null(0).to_numpy().astype(np.uint32) >> bits - kept
         spare -= kept
     return key
-
-
-def in_order(column: pl.Series, rows: pl.Series) -> pl.Series:
-    if column.null_count() == len(column):
-        return column.head(len(rows))
-    return column.rechunk().gather(rows)
 
 
 def _is_surplus(tied: pl.DataFrame, raw: RawTable) -> pl.Series:

@@ -1,8 +1,8 @@
 """The clean events in figures."""
 
-from datetime import datetime, timedelta
-from typing import cast
+from datetime import UTC, date, datetime, time, timedelta
 
+import numpy as np
 import polars as pl
 
 from penchant.intake.events import CleanEvents
@@ -21,26 +21,29 @@ TIMES_THE_USUAL_ITEM = 3
 
 
 def profile_of(events: CleanEvents) -> Profile:
-    table = events.table
-    rated = table.select(USER_ID, ITEM_ID, RATING).drop_nulls(RATING)
-    user, item = (rated[name].to_physical().cast(pl.Int64) for name in (USER_ID, ITEM_ID))
-    levels = _rating_counts(rated[RATING])
-    last = cast(datetime | None, table[TIMESTAMP].max())
+    rating, moment = pl.col(RATING), pl.col(TIMESTAMP)
+    user, item = (pl.col(name).to_physical().cast(pl.Int64) for name in (USER_ID, ITEM_ID))
+    rated = events.kept().drop_nulls(RATING).select(rating, pair=user * 2**32 + item).collect()
+    returns, first, last = (
+        events.kept()
+        .select((pl.col(QUANTITY) < 0).sum(), first=moment.min(), last=moment.max())
+        .collect()
+        .row(0)
+    )
+    scale = rated.select(low=rating.min(), high=rating.max()).row(0)
     return Profile(
-        events=table.height,
+        events=events.rows.kept,
         excluded=events.rows.set_aside.get(EXCLUDED, 0),
         users=len(events.ids[USER_ID]),
         items=len(events.ids[ITEM_ID]),
-        returns=int((table[QUANTITY] < 0).sum()),
+        returns=returns,
         rated=rated.height,
-        replaced_ratings=rated.height - (user * 2**32 + item).n_unique(),
-        rating_scale=rated.select(low=pl.min(RATING), high=pl.max(RATING)).row(0)
-        if levels
-        else None,
-        rating_counts=levels,
-        first_event=cast(datetime | None, table[TIMESTAMP].min()),
+        replaced_ratings=int(np.count_nonzero(np.diff(np.sort(rated["pair"].to_numpy())) == 0)),
+        rating_scale=scale if rated.height else None,
+        rating_counts=_rating_counts(rated[RATING]),
+        first_event=first,
         last_event=last,
-        daily_events=_daily_counts(table[TIMESTAMP], last) if last else {},
+        daily_events=_daily_counts(events.kept(), last) if last else {},
     )
 
 
@@ -50,16 +53,16 @@ def _rating_counts(ratings: pl.Series) -> list[tuple[float, int]]:
     return sorted(ratings.value_counts().rows())
 
 
-def _daily_counts(times: pl.Series, last: datetime) -> dict:
-    days = times.filter(times >= last.replace(hour=0, minute=0, second=0) - DAYS_KEPT).dt.date()
-    return dict(sorted(days.value_counts().rows()))
+def _daily_counts(events: pl.LazyFrame, last: datetime) -> dict[date, int]:
+    recent = events.filter(pl.col(TIMESTAMP) >= datetime.combine(last - DAYS_KEPT, time.min, UTC))
+    return dict(sorted(recent.group_by(pl.col(TIMESTAMP).dt.date()).len().collect().rows()))
 
 
 def ubiquitous_items(events: CleanEvents, items: pl.DataFrame) -> list[UbiquitousItem]:
     """Without order ids, what one customer bought at one moment is an order."""
     moment = pl.when(pl.col(ORDER_ID).is_null()).then(TIMESTAMP)
     order = pl.struct(USER_ID, ORDER_ID, moment).hash()
-    lines = events.sample.filter(pl.col(QUANTITY) > 0).select(ITEM_ID, order=order).unique()
+    lines = events.sample().filter(pl.col(QUANTITY) > 0).select(ITEM_ID, order=order).unique()
     orders = lines["order"].n_unique()
     shares = lines.group_by(ITEM_ID).agg(share_of_orders=pl.len() / max(orders, 1))
     share = pl.col("share_of_orders")

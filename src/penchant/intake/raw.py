@@ -15,6 +15,8 @@ import polars as pl
 import pyarrow as pa
 
 from penchant.dataset.ids import as_ids
+from penchant.errors import InputError
+from penchant.intake.attributes import is_personal
 from penchant.intake.cells import LINE, LINES, LIST_MARK, Cells
 from penchant.intake.dates import plain_times
 from penchant.intake.files import SourceFile
@@ -23,7 +25,15 @@ from penchant.intake.headers import map_columns, other_columns
 from penchant.intake.numbers import has_decimal_point
 from penchant.intake.tables import OTHER, as_written
 from penchant.lake.forgotten import Forgotten
-from penchant.schemas.columns import ITEM_ID, ORDER_ID, QUANTITY, RATING, TIMESTAMP, USER_ID
+from penchant.schemas.columns import (
+    ITEM_ID,
+    ORDER_ID,
+    QUANTITY,
+    RATING,
+    SENTIMENT,
+    TIMESTAMP,
+    USER_ID,
+)
 from penchant.schemas.limits import MOST_FIELD_BYTES, MOST_ID_BYTES
 from penchant.schemas.quality import Reading
 from penchant.schemas.rules import FAULT
@@ -60,8 +70,14 @@ def _write_parts(file: SourceFile, cells: Cells, folder: Path, forgotten: Forgot
     partition = {key: value for key, value in file.partition.items() if key not in cells.names}
     names = [*cells.names, *partition]
     ours = map_columns(file, names)
+    if ours.get(USER_ID, 0) >= len(cells.names):
+        raise InputError(
+            f"The {file.table} are partitioned by customer. File names are recorded, and a "
+            "customer could never be erased from them: partition by another column."
+        )
     others = other_columns(file, names, ours)
-    positions = ours | {OTHER + name: position for name, position in others.items()}
+    stored = (name for name in others if not is_personal(name, file.source))
+    positions = ours | {OTHER + name: others[name] for name in stored}
     reading = cells.reading.model_copy(
         update={
             "columns": {name: names[position] for name, position in ours.items()},
@@ -123,7 +139,7 @@ def _tidy(file: SourceFile, column: pl.Series, lines: pl.Series) -> pl.Series:
     if lengths.min() == 0:
         text = text.set(lengths == 0, None)
     # A table with one missing id is saved with floats for the rest.
-    if column.name in (USER_ID, ORDER_ID) and text.str.ends_with(".0").any():
+    if column.name in (USER_ID, ORDER_ID, SENTIMENT) and text.str.ends_with(".0").any():
         text = text.str.replace(r"^(-?\d+)\.0$", "$1")
     return text
 

@@ -22,8 +22,8 @@ def choose_reading(texts: pl.Series, readings: dict[str, pl.Series], setting: st
     best = readings[ranked[0]]
     for name in ranked[1:]:
         rival = readings[name]
-        only_best = (best.is_not_null() & rival.is_null()).sum()
-        only_rival = (rival.is_not_null() & best.is_null()).sum()
+        only_best = best.filter(rival.is_null()).count()
+        only_rival = rival.filter(best.is_null()).count()
         differing = (best != rival).arg_true()
         if len(differing) and (
             not only_best or only_rival > max(1, STRAY_SHARE * only_best) or only_rival == only_best

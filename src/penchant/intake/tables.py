@@ -28,6 +28,12 @@ def as_written(name: str) -> str:
     return f"{name}.text"
 
 
+def labels_of(column: pl.Series) -> pl.Series:
+    """An enum's texts, in the order of their codes."""
+    assert isinstance(column.dtype, pl.Enum)
+    return column.dtype.categories
+
+
 @dataclass(frozen=True)
 class _Part:
     file: int
