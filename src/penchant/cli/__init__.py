@@ -1,11 +1,11 @@
 """The penchant command. Each command imports what it needs when it runs, so help is instant."""
 
-import logging
 import sys
 
 import typer
 
 from penchant.cli import init, lake, run, up
+from penchant.cli.terminal import logging_to_terminal, printable
 from penchant.errors import PenchantError, RefusedError
 
 REFUSED = 3
@@ -34,17 +34,11 @@ for panel, commands in PANELS.items():
         app.command(rich_help_panel=panel)(command)
 
 
-def main() -> None:
-    from penchant.cli.terminal import printable
-
-    logger = logging.getLogger("penchant")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(logging.StreamHandler())
-    logger.propagate = False
+def main(arguments: list[str] | None = None) -> None:
     try:
-        app(prog_name="penchant")
-    except RefusedError as refusal:
-        print(printable(str(refusal)), file=sys.stderr)
-        sys.exit(REFUSED)
+        with logging_to_terminal():
+            app(arguments, prog_name="penchant")
     except (PenchantError, PermissionError) as error:
-        sys.exit(f"Error: {printable(str(error))}")
+        is_refusal = isinstance(error, RefusedError)
+        print(printable(f"{error}" if is_refusal else f"Error: {error}"), file=sys.stderr)
+        sys.exit(REFUSED if is_refusal else 1)

@@ -1,8 +1,11 @@
 """Printing tables and sentences, in which the user's text stays text."""
 
 import json
+import logging
 import re
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from penchant.schemas.cells import cell
@@ -17,6 +20,24 @@ def printable(text: str) -> str:
 
 def say(text: str = "") -> None:
     print(printable(text), flush=True)
+
+
+class _ProgressLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def logging_to_terminal() -> Iterator[None]:
+    logger, handler = logging.getLogger("penchant"), _ProgressLines()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True
 
 
 def print_json(content: object) -> None:
