@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -25,7 +26,7 @@ def measure(runs: int) -> Iterator[Result | Table]:
     _build(small, networks.sample(small, 100, seed=0))  # compiles
     networks.gibbs_marginals(small, {"n4": "a"}, sweeps=4, seed=0)
     with TemporaryDirectory() as folder:
-        for name, rows in ("alarm", 10_000), ("alarm", 100_000), ("insurance", 100_000):
+        for name, rows in product(("alarm", "insurance"), (1000, 10_000, 100_000)):
             yield _structure(name, rows, Path(folder) / "rows.csv", runs)
         yield _em(Path(folder) / "rows.csv")
     for name in "alarm", "insurance":

@@ -7,10 +7,12 @@ import numpy as np
 
 from penchant.bayesnet.elimination import TooDenseError
 from penchant.bayesnet.exact import exact_posterior
-from penchant.bayesnet.gibbs import gibbs
+from penchant.bayesnet.gibbs import SWEEPS, gibbs
 from penchant.bayesnet.network import Network
 
 LARGEST_GAP = 0.01
+# A short run whose Monte Carlo error is this small needs no longer one.
+SMALL_ERROR = 0.001
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,10 @@ def query(
         exact = exact_posterior(network, target, evidence)[0]
     except TooDenseError:
         exact = None
-    estimate = gibbs(network, [target], evidence, seed=seed)[target]
+    for sweeps in (SWEEPS // 40, SWEEPS // 5, SWEEPS):
+        estimate = gibbs(network, [target], evidence, sweeps=sweeps, seed=seed)[target]
+        if estimate.error[0] <= SMALL_ERROR:
+            break
     found, error, method = estimate.probabilities[0], float(estimate.error[0]), "gibbs"
     if exact is not None and np.abs(found - exact).max() > LARGEST_GAP:
         found, error, method = exact, 0.0, "exact"

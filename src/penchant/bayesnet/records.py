@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from penchant import compute
 from penchant.dataset.frames import as_frame
 from penchant.dataset.ids import as_ids
 from penchant.errors import InputError, UnknownNameError
@@ -46,14 +45,9 @@ class Records:
         weights = np.ones(table.height) if weights is None else np.array(weights, np.float64)
         if weights.shape != (table.height,) or not (np.isfinite(weights) & (weights >= 0)).all():
             raise InputError("Weights must be finite and not negative, with one for each row.")
-        if states is None:
-            states = dict(zip(table.columns, compute.map(_states_of, table), strict=True))
+        states = _states_of(table) if states is None else states
         known = {name: list(states[name]) for name in table.columns if name in states}
-        return cls(
-            known,
-            dict(zip(known, compute.map(_encode, table[list(known)], known), strict=True)),
-            weights,
-        )
+        return cls(known, _encode(table, known), weights)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -122,27 +116,37 @@ class Records:
         return cls.of(read_table(path), WEIGHT)
 
 
-def _states_of(column: pl.Series) -> list[str]:
-    if isinstance(column.dtype, pl.Enum):
-        return column.dtype.categories.to_list()
-    if column.dtype.is_nested():
-        raise InputError(f"The column {column.name!r} holds several values in a cell.")
-    values = column.unique()
-    values = values if values.dtype.is_numeric() else values.cast(pl.String)
-    return as_ids(values.sort()).drop_nulls().to_list()
+def _states_of(table: pl.DataFrame) -> dict[str, list[str]]:
+    if nested := [name for name, dtype in table.schema.items() if dtype.is_nested()]:
+        raise InputError(f"The column {nested[0]!r} holds several values in a cell.")
+    distinct = table.select(pl.all().unique().implode())
+    return {column.name: _in_order(column[0]) for column in distinct}
 
 
-def _encode(column: pl.Series, known: dict[str, list[str]]) -> np.ndarray:
-    states = known[column.name]
-    if len(states) > MOST_STATES:
-        raise InputError(f"{column.name!r} has over {MOST_STATES:,} states. Bin or pool them.")
-    if column.dtype != pl.Enum(states):
-        text = as_ids(column)
-        column = text.cast(pl.Enum(states), strict=False)
-        if column.null_count() > text.null_count():
-            stranger = text.filter(column.is_null()).drop_nulls()[0]
-            raise UnknownNameError.among(f"state of {column.name}", stranger, states)
-    return column.to_physical().cast(pl.Int16).fill_null(MISSING).to_numpy(writable=True)
+def _in_order(values: pl.Series) -> list[str]:
+    if isinstance(values.dtype, pl.Enum):
+        return values.dtype.categories.to_list()
+    if values.dtype.is_numeric():
+        return as_ids(values.sort()).drop_nulls().to_list()
+    return sorted(each for each in values.cast(pl.String).to_list() if each is not None)
+
+
+def _encode(table: pl.DataFrame, states: dict[str, list[str]]) -> dict[str, np.ndarray]:
+    for name, own in states.items():
+        if len(own) > MOST_STATES:
+            raise InputError(f"{name!r} has over {MOST_STATES:,} states. Bin or pool them.")
+    kinds = {name: pl.Enum(own) for name, own in states.items()}
+    columns = (table[name] for name in kinds)
+    text = pl.DataFrame(
+        [each if each.dtype == kinds[each.name] else as_ids(each) for each in columns]
+    )
+    coded = text.select(pl.col(name).cast(kind, strict=False) for name, kind in kinds.items())
+    for given, found in zip(text, coded, strict=True):
+        if found.null_count() > given.null_count():
+            stranger = given.filter(found.is_null()).drop_nulls()[0]
+            raise UnknownNameError.among(f"state of {given.name}", stranger, states[given.name])
+    codes = coded.select(pl.all().to_physical().cast(pl.Int16).fill_null(MISSING))
+    return {column.name: column.to_numpy(writable=True) for column in codes}
 
 
 def _group(

@@ -78,10 +78,8 @@ def impute(
 
 
 def _with_attributes(profiles: Profiles, dataset: Dataset, layout: Layout) -> Profiles:
-    users, items = (
-        _codes(layout.users, dataset.user_table),
-        _codes(layout.items, dataset.item_table),
-    )
+    users = _codes(layout.users, dataset.user_table)
+    items = _codes(layout.items, dataset.item_table)
     shares = profiles.catalogue.shares.with_segments(profiles.counts, users, layout.states)
     catalogue = replace(profiles.catalogue, codes=items, shares=shares)
     return replace(profiles, catalogue=catalogue, codes=users)
@@ -128,9 +126,8 @@ def _purchase_profiles(
 ) -> Profiles:
     """A basket's vector times the inverse Gramian is ALS's solve for it, at even confidence."""
     users, items = basket_vectors(dataset.purchases, als), als.item_factors.astype(np.float64)
-    typical = users.sum(axis=0, dtype=np.float64) / np.count_nonzero(
-        np.diff(dataset.purchases.indptr)
-    )
+    buyers = np.count_nonzero(np.diff(dataset.purchases.indptr))
+    typical = users.sum(axis=0, dtype=np.float64) / buyers
     shares = Shares.of(dataset.purchases, categories, seed)
     with serial_blas():
         inverse = np.linalg.pinv(items.T @ items, rcond=1e-6, hermitian=True)

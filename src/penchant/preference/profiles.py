@@ -66,10 +66,9 @@ class Profiles:
         For someone with no history, that is what users with their attributes buy.
         """
         shares, totals = self.catalogue.shares, self.totals[users]
-        counts = (
-            _entries(self.counts, users, categories) + shares.shrinkage * shares.overall[categories]
-        )
-        interest, new = counts / (totals + shares.shrinkage), np.flatnonzero(totals == 0)
+        usual = shares.shrinkage * shares.overall[categories]
+        interest = (_entries(self.counts, users, categories) + usual) / (totals + shares.shrinkage)
+        new = np.flatnonzero(totals == 0)
         for name, table in shares.segments.items():
             interest[new] += table[categories[new], self.codes[name][users[new]]]
         return interest
@@ -93,14 +92,9 @@ class Profiles:
             return users.repeat(count), np.tile(np.arange(count, dtype=np.int32), len(users))
         # The options are the categories that they bought from, and the most popular ones.
         popular = np.argsort(-self.catalogue.shares.overall, kind="stable")[:most]
-        everyone = scipy.sparse.csr_array(
-            (
-                np.ones(len(users) * most),
-                np.tile(popular, len(users)),
-                most * np.arange(len(users) + 1),
-            ),
-            (len(users), count),
-        )
+        starts = most * np.arange(len(users) + 1)
+        entries = np.ones(starts[-1]), np.tile(popular, len(users)), starts
+        everyone = scipy.sparse.csr_array(entries, (len(users), count))
         options = (self.counts[users] + everyone).sorted_indices()
         rows = _rows(options)
         ranked = options.indices[np.lexsort((-self.interest(users[rows], options.indices), rows))]
@@ -145,9 +139,8 @@ def _surprises(
         for each in (rated, ratings)
     )
     gaps = total - given * dots(vectors, users, catalogue.category_vectors, categories)
-    offsets = np.bincount(users, gaps, len(vectors)) / (
-        np.bincount(users, given, len(vectors)) + GUESS_WEIGHT
-    )
+    user_gaps, user_given = (np.bincount(users, each, len(vectors)) for each in (gaps, given))
+    offsets = user_gaps / (user_given + GUESS_WEIGHT)
     corrections = (gaps - given * offsets[users]) / (given + GUESS_WEIGHT)
     return offsets.astype(np.float32), corrections.astype(np.float32)
 
