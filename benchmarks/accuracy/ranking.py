@@ -132,15 +132,14 @@ def weightings(dataset: Dataset) -> dict[str, pl.Expr]:
 
 
 def tuned_peer(cuts: Cuts, weights: str) -> Peer:
-    """Climb on validation until no step gains, or the trials are spent."""
-    scores, best = {}, Peer(weights)
-    while len(scores) < PEER_TRIALS:
-        untried = [each for each in (best, *best.steps()) if each not in scores]
-        if not untried:
-            break
-        scores[untried[0]] = untried[0].ndcg(cuts.train, cuts.validation, seed=0)
-        best = max(scores, key=scores.__getitem__)
-    return best
+    """On validation, always try next an untried step from the best settings that have one."""
+    scores: dict[Peer, float] = {}
+    peer = Peer(weights)
+    for _ in range(PEER_TRIALS):
+        scores[peer] = peer.ndcg(cuts.train, cuts.validation, seed=0)
+        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+        peer = next(step for each in ranked for step in each.steps() if step not in scores)
+    return ranked[0]
 
 
 def scores_of(name: str, seed: int, peers: list[Peer]) -> dict[str, float]:

@@ -156,6 +156,16 @@ def test_users_with_attributes_alone_get_what_others_like_them_buy(fit_models):
     )
 
 
+def test_attributes_that_cannot_be_read_count_as_missing(recommender):
+    attributes = recommender.models.dataset.user_attributes
+    tables = [
+        recommender.recommend_from(users={"user_id": ["new"]} | dict.fromkeys(attributes, value))
+        for value in (None, "unheard of")
+    ]
+    assert tables[0].height == 10 and tables[0]["score"].is_finite().all()
+    assert_frame_equal(*tables)
+
+
 def test_a_new_item_is_placed_by_its_attributes(shop, fit_models):
     new = pl.DataFrame({"item_id": ["new"], "category": ["Baking"]})
     items = pl.concat([shop.items.select("item_id", "category").cast(pl.String), new])

@@ -40,6 +40,19 @@ class Blend(BaseModel):
         | {"popularity": 0.1, "trend: 3 days": 0.3, "trend: 14 days": 0.8, "trend: 60 days": -0.7}
     )
 
+    def contributions(self, catalogue: Catalogue, shoppers: Shoppers, pairs: Pairs) -> Signals:
+        """What each signal adds to the score of each pair, as an item new to its user."""
+        signals = signals_of(catalogue, shoppers, pairs)
+        warm, has_history = self.new_items.contributions(signals), shoppers.history.counts > 0
+        if has_history.all():
+            return warm
+        cold, is_warm = NO_HISTORY.contributions(signals), pairs.spread(has_history)
+        return {
+            name: np.where(is_warm, warm.get(name, 0), cold.get(name, 0))
+            for name in signals
+            if name in warm or name in cold
+        }
+
 
 def fit_blend(
     models: Models, validation: Holdout, settings: ListSettings | None = None, seed: int = 0

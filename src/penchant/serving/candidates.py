@@ -15,7 +15,7 @@ from penchant.serving.shoppers import Shoppers
 from penchant.serving.trend import SELLING_NOW
 
 # How many items each source proposes, beyond the length of the list.
-SPARE = {"als": 30, "aspects": 0, "neighbours": 10, "bought next": 20, "rising": 30}
+SPARE = {"als": 50, "aspects": 0, "neighbours": 10, "bought next": 20, "rising": 30}
 SPARE_BEST_SELLERS = 20
 # Shorter lists are the beginning of a list of this length.
 SHORTEST = 10
@@ -29,7 +29,7 @@ class Candidates:
     def for_list(self, shoppers: Shoppers, n: int) -> Pairs:
         """Eligible items that are new to each user."""
         n = max(min(n, len(self.rules.best_sellers)), SHORTEST)
-        sources = [*self._searches, *self.catalogue.links]
+        sources = [name for name in SPARE if name in self._searches or name in self.catalogue.links]
         proposals = [self.proposed_by(name, shoppers, n + SPARE[name]) for name in sources]
         return self.with_best_sellers(proposals, shoppers.history, n + SPARE_BEST_SELLERS)
 

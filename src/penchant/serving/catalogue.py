@@ -13,7 +13,7 @@ from penchant.schemas.columns import CATEGORY, ITEM_ID, TITLE
 from penchant.serving.bundle import Models
 from penchant.serving.pairs import Pairs
 from penchant.serving.placement import Placement
-from penchant.serving.trend import HALF_LIVES, Sales
+from penchant.serving.trend import HALF_LIVES, SELLING_NOW, Sales
 from penchant.serving.weights import Signals
 
 
@@ -72,10 +72,12 @@ class Catalogue:
 
     @cached_property
     def links(self) -> dict[str, Links]:
-        tables = {"neighbours": self.models.neighbours.together}
+        """For each signal that counts votes, the neighbours that a past item votes for."""
+        links = {"neighbours": Links.of(self.models.neighbours.together)}
         if self.dataset.now:
-            tables["bought next"] = self.models.neighbours.following
-        return {name: Links.of(matrix) for name, matrix in tables.items()}
+            following = Links.of(self.models.neighbours.following)
+            links |= {"bought next": following, "bought next: long run": following}
+        return links
 
     @cached_property
     def typical_similarity(self) -> dict[str, float]:
@@ -91,6 +93,11 @@ class Catalogue:
         signals = {"popularity": self._placed(self.sales.popularity[:, None])[:, 0]}
         if self.dataset.now:
             signals |= {f"trend: {days} days": self.sales.trend(days) for days in HALF_LIVES}
+            signals["trend: surge"] = self.sales.trend(SELLING_NOW).clip(0) ** 2
+        if self.models.bmf and (scale := self.dataset.scale):
+            signals["rating: reputation"] = (
+                self.models.bmf.item_biases * 4 / (scale.high - scale.low)
+            )
         return {name: values.astype(np.float32) for name, values in signals.items()}
 
     @cached_property

@@ -1,17 +1,17 @@
 """One score, split exactly over the parts of the blend and the user's past items."""
 
+from collections import defaultdict
+
 import numpy as np
 import polars as pl
 
-from penchant.schemas.columns import ITEM_ID, TITLE
+from penchant.dataset import ITEM
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.shoppers import Shoppers
 from penchant.serving.signals import recent_pulls
 from penchant.serving.weights import Signals, part_of
 
-SCHEMA = pl.Schema(
-    {"part": pl.String(), ITEM_ID: pl.String(), TITLE: pl.String(), "contribution": pl.Float64()}
-)
+SCHEMA = pl.Schema({"part": pl.String(), ITEM: pl.Int32(), "contribution": pl.Float64()})
 
 
 def explanation(
@@ -19,25 +19,26 @@ def explanation(
 ) -> pl.DataFrame:
     """Rows that sum to the score, largest first. A part that is a function of a sum over past
     items has a row for each, in proportion to its term; any other has one row with no item."""
-    parts: dict[str, float] = {}
-    for name, values in contributions.items():
-        parts[part_of(name)] = parts.get(part_of(name), 0) + float(values[0])
-    terms, rows = _terms(catalogue, shopper, item), []
-    for part, total in parts.items():
-        own = terms.get(part, np.zeros(0))
+    terms = _terms(catalogue, shopper, item)
+    amounts: dict[tuple[str, int | None], float] = defaultdict(float)
+    for name, (total,) in contributions.items():
+        own = terms.get(name, np.zeros(0))
         if abs(own.sum()) <= 1e-6 * np.abs(own).sum():
-            rows.append((part, None, None, total))
+            amounts[part_of(name), None] += float(total)
             continue
-        past = shopper.history.items[own != 0]
-        names = catalogue.dataset.items.at(past), catalogue.titles.gather(past)
-        shares = own[own != 0] / own.sum()
-        rows += [(part, *each) for each in zip(*names, total * shares, strict=True)]
-    table = pl.DataFrame(rows, SCHEMA, orient="row")
-    return table.sort("contribution", descending=True, maintain_order=True)
+        for past, term in zip(shopper.history.items[own != 0], own[own != 0], strict=True):
+            amounts[part_of(name), past] += total * term / own.sum()
+    rows = [(*key, amount) for key, amount in amounts.items() if amount]
+    table = pl.DataFrame(rows, SCHEMA, orient="row").sort(
+        "contribution", descending=True, maintain_order=True
+    )
+    past_items = table.drop_in_place(ITEM)
+    names = catalogue.dataset.items.at(past_items), catalogue.titles.gather(past_items)
+    return table.select("part", *names, "contribution")
 
 
 def _terms(catalogue: Catalogue, shopper: Shoppers, item: int) -> dict[str, np.ndarray]:
-    """For each part that sums over the history, what each past item adds to that sum."""
+    """For each signal that sums over the history, what each past item adds to that sum."""
     models, past = catalogue.models, shopper.history.items
     if not len(past):
         return {}

@@ -18,11 +18,11 @@ class Pairs(NamedTuple):
     def of(cls, counts: np.ndarray, items: np.ndarray) -> "Pairs":
         indptr = np.zeros(len(counts) + 1, np.int64)
         np.cumsum(counts, out=indptr[1:])
-        return cls(indptr, np.require(items, np.int32, "CW"))
+        return cls(indptr, np.require(items, np.int32, ["C", "W"]))
 
     @classmethod
     def of_matrix(cls, matrix: scipy.sparse.csr_array) -> "Pairs":
-        return cls(matrix.indptr.astype(np.int64), np.require(matrix.indices, np.int32, "CW"))
+        return cls(matrix.indptr.astype(np.int64), np.require(matrix.indices, np.int32, ["C", "W"]))
 
     @classmethod
     def empty(cls, row_count: int) -> "Pairs":

@@ -11,7 +11,7 @@ import polars as pl
 from penchant.dataset.ids import UNKNOWN, as_ids
 from penchant.errors import InputError, UnknownNameError
 from penchant.schemas.lists import ListSettings
-from penchant.serving.blend import NO_HISTORY, Blend
+from penchant.serving.blend import Blend
 from penchant.serving.blocks import Ids, distinct_ids, in_blocks
 from penchant.serving.bundle import Models
 from penchant.serving.candidates import Candidates
@@ -21,15 +21,18 @@ from penchant.serving.pairs import Pairs
 from penchant.serving.reasons import reasons, repeat_reasons
 from penchant.serving.rules import Rules
 from penchant.serving.shoppers import Shoppers
-from penchant.serving.signals import repeat_signals, signals_of
+from penchant.serving.signals import repeat_signals
 from penchant.serving.similar import SimilarItems
 from penchant.serving.weights import Signals
 
+CANDIDATES_PER_ROW = 6
 # Customers re-order if at least this share of them has bought some item twice.
 LEAST_SHARE_REORDERING = 0.05
 
 
 class Recommender:
+    """Methods take ids of any type, or None for all, and give them back as text."""
+
     def __init__(
         self, models: Models, blend: Blend | None = None, settings: ListSettings | None = None
     ) -> None:
@@ -41,7 +44,7 @@ class Recommender:
         self.settings = settings
         self.rules = Rules.of(self.models.dataset, self.catalogue.sales, settings)
         self.candidates = Candidates(self.catalogue, self.rules)
-        self._similar = SimilarItems(self.candidates)
+        self.similar_items = SimilarItems(self.candidates)
 
     def under(self, settings: ListSettings) -> "Recommender":
         """The same recommender under other rules, without preparing the models again."""
@@ -74,7 +77,7 @@ class Recommender:
         self, events: Any = None, n: int | None = None, users: Any = None
     ) -> pl.DataFrame:
         """Lists for the users of new events or of a table of attributes, with no retraining."""
-        return self._lists(Shoppers.folded_in(self.models, events, users), self._length(n))
+        return _lists(self, Shoppers.folded_in(self.models, events, users), self._length(n))
 
     def buy_again(self, user_ids: Ids = None, n: int | None = None) -> pl.DataFrame:
         """user_id, item_id, rank, score, reason; no rows where customers don't re-order."""
@@ -96,7 +99,7 @@ class Recommender:
         """part, item_id, title, contribution: rows that sum to the item's score for the user."""
         item = self._known_items([item_id])
         shopper = Shoppers.named(self.models, as_ids([user_id]))
-        contributions = self._contributions(shopper, Pairs.grid(1, item))
+        contributions = self.blend.contributions(self.catalogue, shopper, Pairs.grid(1, item))
         return explanation(self.catalogue, shopper, int(item[0]), contributions)
 
     def score_blocks(self, item_ids: Ids, user_ids: Ids = None) -> Iterator[pl.DataFrame]:
@@ -109,7 +112,7 @@ class Recommender:
         self, work: Callable[..., pl.DataFrame], ids: pl.Series, n: int | None
     ) -> Iterator[pl.DataFrame]:
         n = self._length(n)
-        return in_blocks(work, ids, 5 * n, self, n)
+        return in_blocks(work, ids, CANDIDATES_PER_ROW * n, self, n)
 
     def _length(self, n: int | None) -> int:
         n = self.settings.length if n is None else n
@@ -125,40 +128,26 @@ class Recommender:
             raise UnknownNameError.among("item", ids.filter(items == UNKNOWN)[0], known.ids)
         return items
 
-    def _contributions(self, shoppers: Shoppers, pairs: Pairs) -> Signals:
-        signals = signals_of(self.catalogue, shoppers, pairs)
-        has_history = shoppers.history.counts > 0
-        if has_history.all():
-            return self.blend.new_items.contributions(signals)
-        if not has_history.any():
-            return NO_HISTORY.contributions(signals)
-        warm = self.blend.new_items.contributions(signals)
-        cold = NO_HISTORY.contributions(signals)
-        is_warm = pairs.spread(has_history)
-        return {
-            name: np.where(is_warm, warm.get(name, 0), cold.get(name, 0))
-            for name in signals
-            if name in warm or name in cold
-        }
-
-    def _lists(self, shoppers: Shoppers, n: int) -> pl.DataFrame:
-        pairs = self.candidates.for_list(shoppers, n)
-        scores = _total(self._contributions(shoppers, pairs), pairs)
-        chosen = self.rules.choose(pairs, scores, n, shoppers.history)
-        # Scored again, because a refilled list holds items that were no candidates.
-        contributions = self._contributions(shoppers, chosen)
-        scores = _total(contributions, chosen)
-        lists, order = chosen.best(scores, n)
-        return shoppers.table(
-            lists,
-            score=scores[order],
-            reason=reasons(self.catalogue, shoppers, chosen, contributions).gather(order),
-            fallback=lists.spread(shoppers.history.counts == 0),
-        )
-
 
 def _recommend(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame:
-    return recommender._lists(Shoppers.named(recommender.models, ids), n)
+    return _lists(recommender, Shoppers.named(recommender.models, ids), n)
+
+
+def _lists(recommender: Recommender, shoppers: Shoppers, n: int) -> pl.DataFrame:
+    catalogue, blend = recommender.catalogue, recommender.blend
+    pairs = recommender.candidates.for_list(shoppers, n)
+    scores = _total(blend.contributions(catalogue, shoppers, pairs), pairs)
+    chosen = recommender.rules.choose(pairs, scores, n, shoppers.history)
+    # Scored again, because a refilled list holds items that were no candidates.
+    contributions = blend.contributions(catalogue, shoppers, chosen)
+    scores = _total(contributions, chosen)
+    lists, order = chosen.best(scores, n)
+    return shoppers.table(
+        lists,
+        score=scores[order],
+        reason=reasons(catalogue, shoppers, chosen, contributions).gather(order),
+        fallback=lists.spread(shoppers.history.counts == 0),
+    )
 
 
 def _buy_again(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame:
@@ -172,12 +161,12 @@ def _buy_again(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame
 
 
 def _similar(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame:
-    return recommender._similar.table(ids, n)
+    return recommender.similar_items.table(ids, n)
 
 
 def _scores(ids: pl.Series, recommender: Recommender, items: np.ndarray) -> pl.DataFrame:
     shoppers, pairs = Shoppers.named(recommender.models, ids), Pairs.grid(len(ids), items)
-    scores = _total(recommender._contributions(shoppers, pairs), pairs)
+    scores = _total(recommender.blend.contributions(recommender.catalogue, shoppers, pairs), pairs)
     return shoppers.table(pairs, score=scores).drop("rank")
 
 

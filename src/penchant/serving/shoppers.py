@@ -118,12 +118,13 @@ class Shoppers:
 
     @cached_property
     def weights(self) -> dict[str, np.ndarray]:
-        """For each table of neighbours, each past item's share of its user's votes."""
+        """For each signal that counts votes, each past item's share of its user's votes."""
         scale = self.models.dataset.scale
         not_liked = self.ratings < (scale.liked if scale else -np.inf)
         weights = {"neighbours": np.where(not_liked, WEIGHT_IF_NOT_LIKED, 1)}
         if self.models.dataset.now:
             weights["bought next"] = (1 + self.later_purchases / 5) ** -2
+            weights["bought next: long run"] = 1 / (1 + self.later_purchases / 5)
         return {
             name: (each / self.history.spread(self.history.totals(each))).astype(np.float32)
             for name, each in weights.items()
