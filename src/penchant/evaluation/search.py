@@ -114,7 +114,8 @@ def tune_aspects(
     def judge(keywords: dict[str, Any]) -> np.ndarray:
         keywords["iterations"] = min(settings.iterations, ASPECT_TRIAL_ITERATIONS)
         model = AspectModel(**keywords, seed=seed).fit_material(material())
-        logs = np.log(np.einsum("nz,nz->n", model.user_factors[users], model.item_factors[items]))
+        joint = model.user_factors[users].astype(np.float64) * model.item_factors[items]
+        logs = np.log(joint.sum(axis=1))
         if train.scale:
             errors = model.score(users[rated], items[rated]) - ratings[rated]
             logs[rated] -= errors**2 / (2 * train.ratings.data.var())

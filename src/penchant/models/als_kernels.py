@@ -12,7 +12,7 @@ from penchant.models.vectors import Width, full, load, prefetch, store, total
 # A row is solved when its residual is this small beside its solution.
 TOLERANCE = 1e-4
 MOST_STEPS = 500
-AHEAD = np.uint64(12)
+AHEAD = np.uint64(32)
 ONE, TINY = np.float32(1), np.float32(1e-30)
 
 

@@ -17,7 +17,7 @@ from penchant.errors import InputError
 from penchant.lake.files import read_json, write_json
 from penchant.models import aspects_labels as labels
 from penchant.models.arguments import checked, history, positions
-from penchant.models.aspects_em import Estimator
+from penchant.models.aspects_em import FLOOR, Estimator
 from penchant.models.aspects_evidence import Material, RatingLevels
 from penchant.models.tables import read_rows, write_rows
 from penchant.schemas.aspects import AspectSettings
@@ -58,6 +58,8 @@ class AspectModel:
     """Each item's most probable aspect, or `UNKNOWN` if it was never bought."""
     numbers: np.ndarray
     """What each aspect is called in tables and reports, from 1."""
+    duplicates: list[tuple[int, int]]
+    """Pairs of aspects that the purchases cannot tell apart: a sign that fewer would do."""
     objective: list[float]
     """What EM maximises, at the beginning of each iteration."""
 
@@ -93,10 +95,15 @@ class AspectModel:
         )
 
     def fit(self, events: Events) -> Self:
-        return self.fit_material(Material(Dataset.of(events), self.settings, self.seed))
+        dataset = Dataset.of(events)
+        self.fit_material(Material(dataset, self.settings, self.seed))
+        joint = self.item_factors * self.shares.astype(np.float32)
+        of_items = joint / joint.sum(axis=1, keepdims=True)
+        self.duplicates = labels.duplicate_pairs(dataset.purchases, self.user_factors, of_items)
+        return self
 
     def fit_material(self, material: Material) -> Self:
-        """`fit`, for searches that try many settings on the same data."""
+        """`fit` without `duplicates`, for searches that try many settings on the same data."""
         self.users, self.items, self._ratings = material.users, material.items, material.ratings
         counts, self.objective = self._estimator.run(
             material.purchases, material.start(self.aspects)
@@ -125,11 +132,6 @@ class AspectModel:
         """The values of r, if any. With offsets, they are ratings net of the user's and item's."""
         return self._ratings.values
 
-    @property
-    def duplicates(self) -> list[tuple[int, int]]:
-        """Pairs of aspects that buy nearly the same items: a sign that fewer would do."""
-        return labels.duplicate_pairs(self.item_factors)
-
     def score(self, users: ArrayLike, items: ArrayLike) -> np.ndarray:
         """E[r | u, i] for pairs of positions, either of which may be `UNKNOWN`."""
         if self._ratings.bounds is None:
@@ -143,6 +145,8 @@ class AspectModel:
             user, item = users[span], items[span]
             joint = np.where((user == UNKNOWN)[:, None], self.shares, self.user_factors[user])
             joint *= np.where((item == UNKNOWN)[:, None], 1, self.item_factors[item])
+            # Unsmoothed, a user and an item may share no aspect; the floor must not choose one.
+            joint[joint.sum(axis=1) < 2 * FLOOR] = self.shares
             expected[span] += (joint * means).sum(axis=1) / joint.sum(axis=1)
         return expected.clip(*self._ratings.bounds).astype(np.float32)
 
@@ -202,6 +206,7 @@ class AspectModel:
         description = {
             "settings": self.settings.model_dump() | {"seed": self.seed},
             "numbers": self.numbers.tolist(),
+            "duplicates": self.duplicates,
             "shares": self.shares.tolist(),
             "levels": self.levels.tolist(),
             "bounds": ratings.bounds,
@@ -219,6 +224,7 @@ class AspectModel:
         model.user_factors, model.item_factors = users["factors"], items["factors"]
         model.item_aspects, model.numbers = items["aspect"], np.array(saved["numbers"], np.int32)
         model.shares, model.objective = np.array(saved["shares"]), saved["objective"]
+        model.duplicates = [(first, second) for first, second in saved["duplicates"]]
         model.rating_probabilities = np.reshape(saved["rating_probabilities"], (-1, model.aspects))
         model._ratings = RatingLevels(
             np.array(saved["levels"]), users["offset"], items["offset"], saved["bounds"]

@@ -25,8 +25,8 @@ from penchant.models.vectors import (
 )
 
 UNRATED = 0
-# Added to every count, so that no product of probabilities underflows.
-FLOOR = 1e-10
+# Added to every count, so that none underflows to zero where there is no smoothing.
+FLOOR = 1e-30
 AHEAD = np.uint64(32)
 SHARD_SIZE = 1 << 17
 FOLD_IN_STEPS = 100

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import scipy.sparse
 
 from penchant import compute
 from penchant.dataset import IdMap
@@ -10,7 +11,6 @@ from penchant.dataset.ids import UNKNOWN
 TITLES_IN_A_NAME = 2
 LONGEST_TITLE = 40
 # Of the overlap between two aspects' P(i|z), which is 0 with no item in common and 1 if equal.
-DUPLICATE_OVERLAP = 0.75
 SUCCESSOR_OVERLAP = 0.3
 
 
@@ -48,9 +48,37 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return first.T @ second / np.maximum(lengths, 1e-30)
 
 
-def duplicate_pairs(item_factors: np.ndarray) -> list[tuple[int, int]]:
-    alike = np.triu(overlaps(item_factors, item_factors) > DUPLICATE_OVERLAP, 1)
-    return [(int(first), int(second)) for first, second in np.argwhere(alike)]
+def duplicate_pairs(
+    purchases: scipy.sparse.csr_array, of_users: np.ndarray, of_items: np.ndarray
+) -> list[tuple[int, int]]:
+    """Aspects that buy each other's items, and differ no more than chance would make them.
+
+    EM cuts a true segment into parts that look quite unlike, so likeness shows nothing. Instead,
+    correlate over the purchases which of the two the user and the item lean to, by P(z|u) and
+    P(z|i). Chance reaches the top singular value of a random matrix as sparse as theirs.
+    """
+    bought = purchases.sign()
+    with compute.serial_blas(), np.errstate(divide="ignore", invalid="ignore"):
+        users, user_spread, user_chance = _leanings(of_users, bought.sum(axis=1))
+        items, item_spread, item_chance = _leanings(of_items, bought.sum(axis=0))
+        together = users.T @ (bought @ items)
+        distinct = _contrasts(together) / (user_spread * item_spread) > user_chance + item_chance
+    mingle = bought.nnz * (together + together.T) / 2 > 1 - 1e-3
+    return [
+        (int(first), int(second)) for first, second in np.argwhere(np.triu(mingle & ~distinct, 1))
+    ]
+
+
+def _leanings(posterior: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each row's pull to each aspect; and by pair of aspects, its spread and its part of chance."""
+    leanings = posterior / (counts @ posterior) * (counts > 0)[:, None]
+    spread = np.sqrt(_contrasts((leanings.T * counts) @ leanings))
+    return leanings, spread, np.sqrt(_contrasts(leanings.T @ leanings)) / spread
+
+
+def _contrasts(products: np.ndarray) -> np.ndarray:
+    """From the products a_j·b_k, those of the differences: (a_j − a_k)·(b_j − b_k)."""
+    return products.diagonal()[:, None] + products.diagonal() - products - products.T
 
 
 def inherited_numbers(
