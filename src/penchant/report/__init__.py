@@ -1,13 +1,5 @@
-"""The HTML report of a version."""
+"""The HTML report of a version, and a picture of its network."""
 
-import html
-from pathlib import Path
-from typing import Any
+from penchant.report.page import network_picture, write_report
 
-
-def write_report(folder: Path, manifest: dict[str, Any]) -> None:
-    (folder / "report.html").write_text(f"<p>{html.escape(manifest['decision'])}</p>")
-
-
-def network_picture(folder: Path) -> bytes:
-    return b""
+__all__ = ["network_picture", "write_report"]
