@@ -133,6 +133,21 @@ def test_collectors_of_items_that_nobody_else_has_do_not_unsettle_the_priors(pla
     assert rmse(collections.tocsr().data, both.out_of_sample[planted.matrix.nnz :]) < 1.15
 
 
+def test_no_taste_is_found_in_pure_noise_with_two_ratings_a_user():
+    random = np.random.default_rng(0)
+    users, items = np.arange(5000).repeat(2), random.integers(30, size=10_000)
+    model = BiasedMF().fit(
+        {"user_id": users, "item_id": items, "rating": random.normal(size=10_000)}
+    )
+    assert model.score(users, random.integers(30, size=10_000)).std() < 0.12
+
+
+def test_users_who_always_give_top_marks_do_not_make_the_rest_look_exact(planted, model):
+    fans = scipy.sparse.csr_array(5.0 * planted.seen)
+    both = BiasedMF().fit(scipy.sparse.vstack([planted.matrix, fans]))
+    assert planted.error(both) < 1.25 * planted.error(model)
+
+
 def test_folding_in_a_known_history_finds_that_user(planted, model):
     for user in range(5):
         items = np.flatnonzero(planted.seen[user])

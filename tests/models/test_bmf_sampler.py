@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
+import scipy.special
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -30,7 +31,9 @@ def redrawn_row(row, mean, partners, ratings, normals, given):
         row[k] = expected[k] + normals[k] / np.sqrt(precision)
     residuals = targets - design @ row
     misfit = given.noise_precision * partners[:, WEIGHT] @ residuals**2
-    row[WEIGHT] = expected[WEIGHT] = (given.steadiness + len(ratings)) / (given.steadiness + misfit)
+    shape, rate = (given.steadiness + len(ratings)) / 2, (given.steadiness + misfit) / 2
+    row[WEIGHT] = scipy.special.gammaincinv(shape, scipy.special.ndtr(normals[WEIGHT])) / rate
+    expected[WEIGHT] = (shape - 0.5) / rate
     return row, expected, residuals
 
 
@@ -51,7 +54,7 @@ def test_a_half_sweep_draws_from_the_conditionals(counts, factors, first_column)
     normals = random.standard_normal((used, 1), np.float32).repeat(LANES, axis=1)
     precisions = random.uniform(1, 9, used).astype(np.float32)
     state = padded(np.r_[other, np.zeros((1, used))])
-    given = Conditions(state, precisions, first_column, 1.5, 7.0, normals)
+    given = Conditions(state, precisions, first_column, 1.5, 25.0, normals)
 
     shards, places = deal(counts, owners, partners, ratings, nobody=PARTNERS)
     blocks = [
@@ -66,9 +69,10 @@ def test_a_half_sweep_draws_from_the_conditionals(counts, factors, first_column)
         truth = redrawn_row(
             own[row], means[row], other[partners[its]], ratings[its], normals[:, 0], given
         )
-        found = drawn[row, :used], expected[row, :used], residuals.ravel()[places[its]]
-        for ours, theirs in zip(found, truth, strict=True):
-            np.testing.assert_allclose(ours, theirs, atol=1e-4)
+        assert drawn[row, WEIGHT] == pytest.approx(truth[0][WEIGHT], rel=0.01)
+        np.testing.assert_allclose(drawn[row, BIAS:used], truth[0][BIAS:], atol=1e-4)
+        np.testing.assert_allclose(expected[row, :used], truth[1], atol=1e-4)
+        np.testing.assert_allclose(residuals.ravel()[places[its]], truth[2], atol=1e-4)
     squares = sum(block.squares for block in blocks)
     distances = ((drawn[:, :used] - means) ** 2).sum(axis=0)
     np.testing.assert_allclose(squares[BIAS:used], distances[BIAS:], rtol=1e-4)

@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from penchant.models.bmf_chain import Sampled
 from penchant.models.bmf_features import ACTIVITY_TERMS, Features, of_purchases
@@ -13,6 +12,7 @@ RATINGS_FOR_LIKING = 20_000
 # The logistic curve that is nearest to the normal distribution function.
 PLAIN_LIKING = (0.0, 0.0, 1.7)
 LIKING_STEPS = 40
+SUREST_LOGIT = 15
 
 
 class Liking(NamedTuple):
@@ -27,22 +27,28 @@ class Liking(NamedTuple):
         some = np.s_[:: 1 + len(ratings) // RATINGS_FOR_LIKING]
         plain = cls(liked, sampled.noise)
         terms = plain._terms(sampled.left_out[some], sampled.weights[some])
-        design, happened = np.array([np.ones_like(terms[0]), *terms], float), ratings[some] >= liked
+        design, happened = np.array([np.ones_like(terms[0]), *terms]), ratings[some] >= liked
         # Newton steps with the curvature at its greatest, which cannot overshoot.
         inverse = np.linalg.inv(design @ design.T / 4 + np.eye(len(design)))
-        found = np.array(PLAIN_LIKING)
+        found = np.array(PLAIN_LIKING, np.float32)
         for _ in range(LIKING_STEPS):
-            found += inverse @ (design @ (happened - expit(found @ design)) + PLAIN_LIKING - found)
+            found += inverse @ (
+                design @ (happened - _logistic(found @ design)) + PLAIN_LIKING - found
+            )
         return plain._replace(coefficients=tuple(found.tolist()))
 
     def probability(self, predicted: np.ndarray, weights: np.ndarray) -> np.ndarray:
         base, per_sharpness, per_margin = self.coefficients
         sharpness, margin = self._terms(predicted, weights)
-        return expit(base + per_sharpness * sharpness + per_margin * margin)
+        return _logistic(base + per_sharpness * sharpness + per_margin * margin)
 
     def _terms(self, predicted: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sharpness = np.sqrt(weights)
         return sharpness, sharpness * (predicted - self.liked) / self.noise**0.5
+
+
+def _logistic(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.clip(-SUREST_LOGIT, SUREST_LOGIT)))
 
 
 class NewUsers(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from penchant.compute import kernel
 from penchant.models.vectors import LANES, empty_rows
 
-HEAVY = 96
+HEAVY = 192
 LINES_PER_SHARD = 1 << 13
 LINES_PER_BUNDLE = 16
 """What a bundle costs besides its ratings."""

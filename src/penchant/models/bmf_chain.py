@@ -13,13 +13,12 @@ from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT, Redrawn
 from penchant.models.vectors import LANES
 from penchant.schemas.bmf import BMFSettings
 
-PLENTY_PER_ROW = 20
-RATINGS_LIKE_A_ROW = 10
-WORK_BUDGET = 200_000_000
+RATINGS_PER_ROW_FOR_MORE_FACTORS = (20, 60)
+RATINGS_LIKE_A_ROW = 16
+WORK_BUDGET = 300_000_000
 SWEEP_RANGE = (50, 300)
 
-USER_STEADINESS, ITEM_STEADINESS = 25.0, 40.0
-BURN_IN = 0.2
+FIRST_NOISE_PRECISION = 3.0
 DRAWS_BETWEEN_TURNS = 10
 MOST_LEVERAGE = 0.8
 POOLED_DRAWS = 100
@@ -43,7 +42,7 @@ def effort(ratings: scipy.sparse.csr_array, settings: BMFSettings) -> tuple[int,
         np.bincount(ratings.indices)
     )
     # With the weight and the bias, the factors fill whole vectors.
-    vectors = 1 if ratings.nnz < PLENTY_PER_ROW * rows else 2
+    vectors = 1 + sum(ratings.nnz >= int(rows) * each for each in RATINGS_PER_ROW_FOR_MORE_FACTORS)
     work = vectors * (ratings.nnz + RATINGS_LIKE_A_ROW * rows)
     sweeps = int(np.clip(WORK_BUDGET // work, *SWEEP_RANGE))
     return settings.factors or vectors * LANES - FACTORS, settings.sweeps or sweeps
@@ -63,8 +62,8 @@ def sample(
     values /= spread
     raters = np.arange(ratings.shape[0], dtype=np.int32).repeat(np.diff(ratings.indptr))
     columns = slice(BIAS if biases else FACTORS, FACTORS + factors)
-    users = Side(raters, features.users, columns, USER_STEADINESS)
-    items = Side(ratings.indices, features.items, columns, ITEM_STEADINESS)
+    users = Side(raters, features.users, columns)
+    items = Side(ratings.indices, features.items, columns)
     users.meet(items, values)
     items.meet(users, values)
     random = compute.random_stream(seed, "bmf")
@@ -77,13 +76,14 @@ def sample(
 
 
 def _run(users: Side, items: Side, sweeps: int, random: np.random.Generator) -> "_Tally":
-    tally, noise_precision = _Tally(users), 1.5
+    tally, noise_precision = _Tally(users), FIRST_NOISE_PRECISION
+    burn_in = min(sweeps // 2, 8 + sweeps // 8)
     for sweep in compute.progress(range(sweeps), "Rating model sweeps"):
         item_blocks = items.redraw(users, noise_precision, random)
         user_blocks = users.redraw(items, noise_precision, random)
         misfit = sum(block.squares[WEIGHT] for block in user_blocks)
         noise_precision = random.gamma(1 + len(users.owners) / 2, 1 / (1 + misfit / 2))
-        if sweep >= int(sweeps * BURN_IN):
+        if sweep >= burn_in:
             items.record(item_blocks)
             users.record(user_blocks)
             tally.record(user_blocks, 1 / noise_precision)
@@ -118,7 +118,7 @@ class _Tally:
         residuals = self.sums.take(users.places) / self.draws
         variances = self.squares.take(users.places) / self.draws - residuals**2
         # A few draws give a rough variance, so pool it with those of equally well known pairs.
-        group = 64 * _size_classes(users) + _size_classes(items)
+        group = (64 * _size_classes(users) + _size_classes(items)).astype(np.intp)
         pooled = np.bincount(group, variances) / np.bincount(group).clip(1)
         own = self.draws / (self.draws + POOLED_DRAWS)
         variances = own * variances + ((1 - own) * pooled).astype(np.float32).take(group)

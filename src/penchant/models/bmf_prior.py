@@ -7,7 +7,7 @@ import numpy as np
 
 from penchant.compute import kernel
 
-FIRST_PRECISION = 20.0
+FIRST_PRECISION = 15.0
 SHAPE, RATE = 2.0, 0.04
 RELEVANCE_SHAPE = 1.0
 # The share of the way to a Gibbs draw that coefficients move, and how long overshoots are recalled.

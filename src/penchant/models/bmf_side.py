@@ -10,7 +10,8 @@ from penchant.models.bmf_prior import Prior
 from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT, Conditions, Redrawn, redraw
 from penchant.models.vectors import LANES, padded
 
-FIRST_SPREAD = 0.3
+FIRST_SPREAD = 0.15
+FIRST_STEADINESS, LEAST_STEADINESS = 25.0, 12.0
 STRETCHES = 512
 RATINGS_FOR_EVIDENCE = 1024
 
@@ -30,14 +31,12 @@ class Posterior(NamedTuple):
 class Side:
     """Only rows with ratings are sampled, most rated first. The others get their prior mean."""
 
-    def __init__(
-        self, owners: np.ndarray, features: np.ndarray, columns: slice, steadiness: float
-    ) -> None:
+    def __init__(self, owners: np.ndarray, features: np.ndarray, columns: slice) -> None:
         """`owners` has each rating's position on this side; `columns` are those to sample."""
         counts = np.bincount(owners, minlength=len(features))
         self.members = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         self.counts = counts[self.members]
-        self.columns, self.steadiness = columns, steadiness
+        self.columns, self.steadiness = columns, FIRST_STEADINESS
         places = np.empty(len(features), np.int32)
         places[self.members] = np.arange(len(self.members))
         self.owners = places.take(owners)
@@ -82,6 +81,7 @@ class Side:
         ]
         blocks, moments = zip(*compute.map(_work, jobs, self._coefficients(), given), strict=True)
         np.concatenate([block.drawn for block in blocks], out=self.state[:-1])
+        self._redraw_steadiness(random)
         self.prior.redraw(
             np.sum(moments, 0, np.float64)[:, self.columns],
             np.sum([block.squares for block in blocks], 0)[self.columns],
@@ -89,6 +89,13 @@ class Side:
             random,
         )
         return list(blocks)
+
+    def _redraw_steadiness(self, random: np.random.Generator) -> None:
+        """The weights are gamma around 1, and the steadier the closer. Uses Stirling's series."""
+        weights = self.state[:-1, WEIGHT].clip(1e-6)
+        scatter = (weights - 1 - np.log(weights)).sum(dtype=np.float64) / 2
+        drawn = random.gamma(2 + len(weights) / 2, 1 / (2 / FIRST_STEADINESS + scatter))
+        self.steadiness = max(drawn + 1 / 3, LEAST_STEADINESS)
 
     def evidence(self) -> np.ndarray:
         """The precision that a typical rating gives a row of the other side, at unit noise."""
@@ -122,7 +129,7 @@ class Side:
         rated, coefficients = np.split(self.total[:, :used] * (units / draws), [len(self.members)])
         coefficients[:-1] *= self.scale[:, None]
         coefficients[-1] -= self.centre @ coefficients[:-1]
-        coefficients[-1, WEIGHT] = 1
+        coefficients[-1, WEIGHT] = 1 - 1 / self.steadiness
         # The regression is not trusted beyond the range that it saw.
         seen = self.all_features[self.members]
         rows = (

@@ -36,7 +36,7 @@ class Conditions(NamedTuple):
 class Redrawn(NamedTuple):
     drawn: np.ndarray
     expected: np.ndarray
-    """The conditional means that the rows were drawn around."""
+    """The conditional means; the weight's is geometric, since it scales the noise."""
     residuals: np.ndarray
     """Lines × lanes: each rating less its prediction."""
     squares: np.ndarray
@@ -91,11 +91,8 @@ def _redraw(
         is_heavy = shard.counts[bundle, 0] > HEAVY
         _predict(shard.partners[lines], shard.ratings[lines], given, scratch, residuals)
         misfit = _redraw_columns(is_heavy, stretches[bundle], given, scratch, residuals)
-        weight = (given.steadiness + load(shard.counts, bundle, LINE)) / (
-            given.steadiness + given.noise_precision * misfit
-        )
-        store(scratch.values, WEIGHT, weight)
-        store(scratch.expected, WEIGHT, weight)
+        normal = _normal(is_heavy, given.normals, stretches[bundle], WEIGHT)
+        weight = _redraw_weight(load(shard.counts, bundle, LINE), misfit, normal, given, scratch)
         _add_squares(load(shard.shares, bundle, LINE), weight * misfit, scratch, out.squares)
         for tile in range(tiles):
             at = shard.rows[bundle, 0] * tiles + tile
@@ -146,14 +143,12 @@ def _redraw_columns(
             weighted = partner * load(design, WEIGHT * stride + line, LINE)
             slope += weighted * residual
             curvature += weighted * partner
-        normal = load(given.normals, stretch + k, LINE)
         if is_heavy:
             slope, curvature = full(total(slope), LINE), full(total(curvature), LINE)
-            normal = full(given.normals[stretch + k, stretch % LANES], LINE)
         value, precision = load(scratch.values, k, LINE), given.precisions[k]
         variance = 1 / (trust * curvature + precision)
         step = variance * (trust * slope + precision * (load(scratch.means, k, LINE) - value))
-        change = step + sqrt(variance) * normal
+        change = step + sqrt(variance) * _normal(is_heavy, given.normals, stretch, k)
         store(scratch.expected, k, value + step)
         store(scratch.values, k, value + change)
     for line in range(len(residuals)):
@@ -161,6 +156,29 @@ def _redraw_columns(
         store(residuals, line, residual)
         misfit += load(design, WEIGHT * stride + line, LINE) * residual * residual
     return full(total(misfit), LINE) if is_heavy else misfit
+
+
+@kernel
+def _redraw_weight(
+    count: Vector, misfit: Vector, normal: Vector, given: Conditions, scratch: _Scratch
+) -> Vector:
+    """Its conditional is a gamma, whose cube root is all but normal (Wilson and Hilferty)."""
+    freedom = given.steadiness + count
+    rate = given.steadiness + given.noise_precision * misfit
+    variance = 2 / (9 * freedom)
+    root = 1 - variance + sqrt(variance) * normal
+    weight = freedom / rate * root * root * root
+    store(scratch.expected, WEIGHT, (freedom - 1) / rate)
+    store(scratch.values, WEIGHT, weight)
+    return weight
+
+
+@kernel
+def _normal(is_heavy: bool, normals: np.ndarray, stretch: int, column: int) -> Vector:
+    """A number for each row of the bundle."""
+    if is_heavy:
+        return full(normals[stretch + column, stretch % LANES], LINE)
+    return load(normals, stretch + column, LINE)
 
 
 @kernel
