@@ -1,22 +1,22 @@
 """Choosing the model settings that the user left unset, within a fixed number of fits."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
+from penchant import compute
 from penchant.dataset import ITEM, USER, Dataset, Holdout
 from penchant.dataset.holdout import OWNED
-from penchant.dataset.ids import UNKNOWN
-from penchant.evaluation.metrics import CUTOFF, ranking_metrics
+from penchant.evaluation.factor_lists import factor_lists
+from penchant.evaluation.metrics import ranking_metrics
 from penchant.models.als import ImplicitALS
 from penchant.models.aspects import AspectModel
 from penchant.models.aspects_evidence import Material
-from penchant.models.top import top_items
 from penchant.schemas.als import ALSSettings
 from penchant.schemas.aspects import AspectSettings
 from penchant.schemas.columns import ITEM_ID, RATING, USER_ID
@@ -30,7 +30,7 @@ MOST_USERS = 5_000
 LEAST_GAIN = 1.0
 # Short fits rank settings much as full ones do.
 ALS_TRIAL_ITERATIONS = 6
-ASPECT_TRIAL_ITERATIONS = 25
+ASPECT_TRIAL_ITERATIONS = 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Tuned(Generic[Settings]):
 class Ladder(NamedTuple):
     """The values that a setting may take, in order, and roughly where to begin."""
 
+    name: str
     values: Sequence[float]
     start: float
 
@@ -51,9 +52,9 @@ class Ladder(NamedTuple):
     def first_value(self) -> float:
         return min(self.values, key=lambda value: abs(np.log(value / self.start)))
 
-    def beside(self, value: float, step: int) -> float:
-        """The next value up or down, or the same one at the end of the ladder."""
-        return self.values[np.clip(self.values.index(value) + step, 0, len(self.values) - 1)]
+    def onward(self, value: float, step: int) -> Sequence[float]:
+        """The values beyond this one, upward for 1 and downward for −1."""
+        return self.values[self.values.index(value) :: step][1:]
 
 
 def tune_als(
@@ -64,19 +65,22 @@ def tune_als(
     users, items = (train.pairs[side].n_unique() for side in (USER, ITEM))
     # The largest singular value of as many purchases made at random: what the penalty must hide.
     noise = np.sqrt(events / users) + np.sqrt(events / items)
-    ladders = {
-        "regularization": Ladder([0.55 * 1.6**step for step in range(-8, 7)], 0.55),
-        "alpha": Ladder(
-            (0.5, 1, 2, 4, 8, 16, 32, 64), min(16, np.sqrt(users * items / events) / 2)
-        ),
-        "factors": Ladder((16, 32, 64, 128), 64),
-    }
+    penalty = Ladder("regularization", [0.55 * 1.6**step for step in range(-8, 7)], 0.55)
+    # The sparser the purchases, the more each of them must count.
+    alpha = min(16, np.sqrt(users * items / events) / 2)
+    ladders = [
+        penalty,
+        Ladder("alpha", (0.5, 1, 2, 4, 8, 16, 32, 64), alpha),
+        penalty,
+        Ladder("factors", (16, 32, 64, 128), 64),
+    ]
 
     def resolve(point: Point) -> Point:
         # The best penalty grows with the confidence, so the search is over their ratio.
-        alpha = point.get("alpha", settings.alpha or 0)
-        penalty = point.get("regularization", 0) * noise * (1 + alpha) ** 0.8
-        return point | {"regularization": float(f"{penalty:.3g}")} if penalty else point
+        if "regularization" not in point:
+            return point
+        scale = noise * (1 + point.get("alpha", settings.alpha or 0)) ** 0.8
+        return point | {"regularization": float(f"{point['regularization'] * scale:.3g}")}
 
     held = _sample(validation.relevant, seed)
     relevant, judged = held.select(USER_ID, ITEM_ID), held[USER].unique().sort().to_numpy()
@@ -84,12 +88,7 @@ def tune_als(
     def judge(keywords: dict[str, Any]) -> np.ndarray:
         keywords["iterations"] = min(settings.iterations, ALS_TRIAL_ITERATIONS)
         model = ImplicitALS(**keywords, seed=seed).fit(train)
-        best, _ = top_items(
-            model.user_factors[judged], model.item_factors, CUTOFF, train.purchases[judged]
-        )
-        rows, places = np.nonzero(best != UNKNOWN)
-        lists = pl.DataFrame({USER: judged[rows], ITEM: best[rows, places], "rank": places + 1})
-        return ranking_metrics(train.with_ids(lists), relevant)["ndcg"].to_numpy()
+        return ranking_metrics(factor_lists(model, train, judged), relevant)["ndcg"].to_numpy()
 
     return _search(settings, ladders, judge, _affordable(trials, held), resolve)
 
@@ -99,12 +98,12 @@ def tune_aspects(
 ) -> Tuned[AspectSettings]:
     """Choose the aspects' number and restraint by the likelihood of new purchases and ratings."""
     is_mixed = 0 < train.pairs[RATING].null_count() < train.pairs.height
-    ladders = {
-        "aspects": Ladder((2, 4, 8, 16, 24, 32), min(16, np.sqrt(min(train.shape)))),
-        "tempering": Ladder((0.7, 0.78, 0.85, 0.92, 1), 0.85),
-        "smoothing": Ladder((0.1, 0.3, 1, 3, 10), 1),
-        "unrated_weight": Ladder((0.1, 0.25, 0.5, 1) if is_mixed else (1,), 1),
-    }
+    ladders = [
+        Ladder("aspects", (2, 4, 8, 16, 24, 32), min(16, np.sqrt(min(train.shape)))),
+        Ladder("unrated_weight", (0.1, 0.25, 0.5, 1) if is_mixed else (1,), 1),
+        Ladder("tempering", (0.8, 0.85, 0.9, 0.95, 1), 0.85),
+        Ladder("smoothing", (0.1, 0.3, 1, 3), 1),
+    ]
     was_bought = pl.col(ITEM).is_in(train.pairs[ITEM].unique().implode())
     held = _sample(validation.pairs.filter(was_bought, ~pl.col(OWNED)), seed)
     users, items, ratings = (held[name].to_numpy() for name in (USER, ITEM, RATING))
@@ -134,33 +133,36 @@ def _affordable(trials: int, held: pl.DataFrame) -> int:
 
 def _search(
     given: Settings,
-    ladders: dict[str, Ladder],
+    ladders: list[Ladder],
     judge: Callable[[dict[str, Any]], np.ndarray],
     trials: int,
     resolve: Callable[[Point], Point] = dict,
 ) -> Tuned[Settings]:
-    """Step along one ladder at a time while `judge`'s scores, one for each user, clearly gain."""
-    free = {name: each for name, each in ladders.items() if getattr(given, name) is None}
-    best = {name: ladder.first_value for name, ladder in free.items()}
-    if not free or not trials:
-        return Tuned(type(given)(**given.model_dump() | resolve(best)), [])
-    scores = judge(given.model_dump() | resolve(best))
-    tried = [(best, scores)]
-    # A move that gains is made again; one that does not goes to the back of the queue.
-    moves, failures = deque((name, step) for step in (1, -1) for name in free), 0
-    while len(tried) < trials and failures < len(moves):
-        name, step = moves[0]
-        point = best | {name: free[name].beside(best[name], step)}
-        if all(point != earlier for earlier, _ in tried):
-            tried.append((point, judge(given.model_dump() | resolve(point))))
-            if _gains(tried[-1][1] - scores):
-                (best, scores), failures = tried[-1], 0
-                continue
-        moves.rotate(-1)
-        failures += 1
-    record = [resolve(point) | {"score": float(each.mean())} for point, each in tried]
+    """Climb each ladder in turn, for as long as `judge`'s scores, one a user, clearly gain."""
+    free = [ladder for ladder in ladders if getattr(given, ladder.name) is None]
+    best = {ladder.name: ladder.first_value for ladder in free}
+    scores: dict[tuple[float, ...], np.ndarray] = {}
+    record = []
+
+    def scored(point: Point) -> np.ndarray | None:
+        """None once the trials are used up."""
+        key = tuple(point.values())
+        if key not in scores and len(scores) < trials:
+            scores[key] = judge(given.model_dump() | resolve(point))
+            record.append(resolve(point) | {"score": float(scores[key].mean())})
+        return scores.get(key)
+
+    for ladder, step in compute.progress(list(product(free, (1, -1))), "Tuning"):
+        for value in ladder.onward(best[ladder.name], step):
+            candidate = best | {ladder.name: value}
+            if not _gains(scored(best), scored(candidate)):
+                break
+            best = candidate
     return Tuned(type(given)(**given.model_dump() | resolve(best)), record)
 
 
-def _gains(differences: np.ndarray) -> bool:
+def _gains(before: np.ndarray | None, after: np.ndarray | None) -> bool:
+    if before is None or after is None:
+        return False
+    differences = after - before
     return bool(differences.mean() > LEAST_GAIN * differences.std() / np.sqrt(len(differences)))

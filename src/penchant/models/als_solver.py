@@ -8,6 +8,7 @@ and the factors are turned to be uncorrelated. Only the last user step is solved
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,10 +64,6 @@ def fit_factors(
                 _turn(users, items, rank)
             items.step(users, overshoot if iteration < iterations - 1 else 1)
         _turn(users, items, rank)
-        if objective.frequency_scaling:
-            scale = np.sqrt(items.stretch(users))
-            items.update(_transform, np.diag(scale))
-            users.update(_transform, np.diag(1 / scale))
         users.update(_converge, items.factors, items.gramian.diagonal()[None].copy())
     return users.cropped(rank), items.cropped(rank)
 
@@ -83,7 +80,7 @@ class _Side:
 
     gramian: np.ndarray
     costs: np.ndarray
-    """The penalty that each factor pays."""
+    """The Gramian with rows weighted by their penalty, or a multiple of that."""
 
     def __init__(self, weights: scipy.sparse.csr_array, objective: Objective, rank: int) -> None:
         self.factors = empty_rows(weights.shape[0], rank)
@@ -99,7 +96,8 @@ class _Side:
         blocks, gramians, costs = zip(*done, strict=True)
         for shard, block in zip(self.shards, blocks, strict=True):
             shard.factors[:] = block  # costs nothing unless the block was changed elsewhere
-        self.gramian, self.costs = sum(gramians), sum(costs)
+        self.gramian = reduce(np.add, gramians)
+        self.costs = reduce(np.add, costs) if self.is_scaled else self.gramian
 
     def step(self, fixed: "_Side", overshoot: float) -> None:
         stretch = self.stretch(fixed)[None]
@@ -107,21 +105,25 @@ class _Side:
 
     def stretch(self, other: "_Side") -> np.ndarray:
         """What multiplies each factor's square here, were it rescaled to cost both sides alike."""
-        in_use = np.minimum(self.costs, other.costs) > 1e-15
-        return np.sqrt(np.divide(other.costs, self.costs, np.ones_like(self.costs), where=in_use))
+        own, others = self.costs.diagonal(), other.costs.diagonal()
+        in_use = np.minimum(own, others) > 1e-15
+        return np.sqrt(np.divide(others, own, np.ones_like(own), where=in_use))
 
     def cropped(self, rank: int) -> np.ndarray:
         return np.ascontiguousarray(self.factors[:, :rank])
 
 
 def _turn(users: _Side, items: _Side, rank: int) -> None:
-    """Change to the basis in which both Gramians are the same diagonal, largest factor first."""
-    of_users, of_items = (side.gramian[:rank, :rank].astype(np.float64) for side in (users, items))
+    """Change to the basis with the least penalty and a diagonal item Gramian, largest first."""
+    of_users, of_items = (side.costs[:rank, :rank].astype(np.float64) for side in (users, items))
     root = np.linalg.cholesky(of_users + (RIDGE * of_users.max() + 1e-30) * np.eye(rank))
     values, vectors = np.linalg.eigh(-root.T @ of_items @ root)
     scale = np.maximum(-values, -values[0] * RIDGE**2 + 1e-60) ** 0.25
     forward = root @ vectors / scale
     backward = scipy.linalg.solve_triangular(root.T, vectors * scale, check_finite=False)
+    if items.is_scaled:  # otherwise the costs are the Gramian, and diagonal already
+        _, axes = np.linalg.eigh(-forward.T @ items.gramian[:rank, :rank] @ forward)
+        forward, backward = forward @ axes, backward @ axes
     for side, basis in ((items, forward), (users, backward)):
         turn = np.zeros_like(side.gramian)
         turn[:rank, :rank] = basis
@@ -134,7 +136,7 @@ def _changed(
     change(shard, *shared)
     block = shard.factors
     gramian = block.T @ block
-    return block, gramian, shard.penalties @ block**2 if is_scaled else gramian.diagonal()
+    return block, gramian, (block.T * shard.penalties) @ block if is_scaled else gramian
 
 
 def _clear(shard: _Shard) -> None:

@@ -4,7 +4,7 @@ The E-step runs twice, by user and by item, so that each pass writes only its ow
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse
@@ -41,18 +41,22 @@ class Evidence(NamedTuple):
     levels: np.ndarray
 
 
-class Purchases(NamedTuple):
-    """The evidence twice over, as shards with the rows that they cover."""
+Shards: TypeAlias = list[tuple[slice, Evidence]]
+"""Each with the rows that it covers."""
 
-    by_user: list[tuple[slice, Evidence]]
-    by_item: list[tuple[slice, Evidence]]
+
+class Purchases(NamedTuple):
+    """The evidence twice over."""
+
+    by_user: Shards
+    by_item: Shards
 
     @classmethod
     def of(cls, evidence: Evidence, shape: tuple[int, int]) -> "Purchases":
         indptr, indices, weights, levels = evidence
         entries = scipy.sparse.csr_array((np.arange(len(indices)), indices, indptr), shape)
 
-        def shards(matrix: scipy.sparse.csr_array) -> list[tuple[slice, Evidence]]:
+        def shards(matrix: scipy.sparse.csr_array) -> Shards:
             return [
                 (rows.span, Evidence(*rows[1:3], weights[rows.values], levels[rows.values]))
                 for rows in compute.row_shards(matrix, SHARD_SIZE)
@@ -103,14 +107,47 @@ class Estimator:
         return (counts / counts.sum()).astype(np.float32)
 
 
-class _Block(NamedTuple):
-    """Some rows' counts to the power of the tempering, and totals over those rows by aspect."""
+class _Table(NamedTuple):
+    """Rows of counts to the power of the tempering, and totals over those rows by aspect."""
 
     powers: np.ndarray
     sums: np.ndarray
     logs: np.ndarray
+
+    @classmethod
+    def in_place_of(cls, counts: np.ndarray, tempering: float) -> "_Table":
+        ones, logs = np.ones(len(counts), np.float32), np.log(counts)
+        sums, log_sums = (ones @ counts).astype(np.float64), (ones @ logs).astype(np.float64)
+        if tempering != 1:
+            np.exp(np.multiply(logs, np.float32(tempering), out=logs), out=counts)
+        return cls(counts, sums, log_sums)
+
+
+class _Step(NamedTuple):
+    table: _Table
     levels: np.ndarray
     likelihood: float
+
+
+class _Side:
+    """The users or the items."""
+
+    def __init__(self, shards: Shards, counts: np.ndarray, estimator: Estimator) -> None:
+        self.shards, self.estimator = shards, estimator
+        with compute.serial_blas():
+            self.table = _Table.in_place_of(padded(counts, 1), estimator.tempering)
+        self.spare = empty_rows(*counts.shape)
+
+    def step(self, other: np.ndarray, given: np.ndarray, tallies: bool) -> list[_Step]:
+        """Write the next table beside the present one, which the other side may still read."""
+        own, new = self.table.powers, self.spare
+        shards = [(evidence, own[span], new[span]) for span, evidence in self.shards]
+        steps = compute.map(_step, shards, other, given, self.estimator, tallies)
+        blocks, sums, logs = zip(*(step.table for step in steps), strict=True)
+        for (span, _), block in zip(self.shards, blocks, strict=True):
+            new[span] = block  # costs nothing unless the block was made elsewhere
+        self.table, self.spare = _Table(new, np.sum(sums, axis=0), np.sum(logs, axis=0)), own
+        return steps
 
 
 class _State:
@@ -118,83 +155,62 @@ class _State:
 
     def __init__(self, purchases: Purchases, start: Counts, estimator: Estimator) -> None:
         self.estimator, self.aspects = estimator, start.users.shape[1]
-        self.by_user, self.by_item = (
-            [
-                (span, each._replace(weights=each.weights * estimator.weights(each.levels)))
-                for span, each in shards
-            ]
-            for shards in purchases
-        )
-        bought = np.concatenate([_sums_by_row(evidence) for _, evidence in self.by_user])
+        by_user, by_item = (_reweighted(shards, estimator) for shards in purchases)
+        bought = np.concatenate([_sums_by_row(evidence) for _, evidence in by_user])
         totals = bought + self.aspects * (estimator.prior + FLOOR)
         self.constant = xlogy(bought, bought / bought.sum()).sum() - xlogy(totals, totals).sum()
         users = start.users * (totals / start.users.sum(axis=1)).astype(np.float32)[:, None]
-        with compute.serial_blas():
-            self.users = _tempered(padded(users, 1), estimator.tempering)
-            self.items = _tempered(padded(start.items, 1), estimator.tempering)
+        self.users = _Side(by_user, users, estimator)
+        self.items = _Side(by_item, start.items, estimator)
         self.levels = start.levels.astype(np.float64)
 
     def iterate(self) -> float:
         """One E-step and M-step. Returns the objective before them."""
-        estimator, aspects, users, items = self.estimator, self.aspects, self.users, self.items
+        estimator, aspects = self.estimator, self.aspects
+        users, items = self.users.table, self.items.table
         sizes, ratings = items.sums[:aspects], self.levels / self.levels.sum(axis=0)
         logs = (users.logs + items.logs)[:aspects].sum() + np.log(ratings).sum()
         logs -= len(items.powers) * np.log(sizes).sum()
         # Dividing by the sizes here turns the items' counts into P(i|z).
         given = padded((np.vstack([np.ones(aspects), ratings]) / sizes) ** estimator.tempering)
-        of_users = compute.map(
-            _step, self.by_user, users.powers, items.powers, given, estimator, True
-        )
-        of_items = compute.map(
-            _step, self.by_item, items.powers, users.powers, given, estimator, False
-        )
-        self.users, self.items = _joined(of_users, users.powers), _joined(of_items, items.powers)
-        self.levels = self.users.levels[1:, :aspects] + (estimator.prior + FLOOR)
-        likelihood = self.users.likelihood / estimator.tempering
+        steps = self.users.step(items.powers, given, tallies=True)
+        self.items.step(users.powers, given, tallies=False)
+        tallied = np.sum([step.levels for step in steps], axis=0, dtype=np.float64)
+        self.levels = tallied[1:, :aspects] + (estimator.prior + FLOOR)
+        likelihood = sum(step.likelihood for step in steps) / estimator.tempering
         return float(likelihood + estimator.prior * logs + self.constant)
 
     def counts(self) -> Counts:
         exponent = 1 / self.estimator.tempering
-        users, items = (each.powers[:, : self.aspects] for each in (self.users, self.items))
+        users, items = (side.table.powers[:, : self.aspects] for side in (self.users, self.items))
         return Counts(users**exponent, items**exponent, self.levels)
+
+
+def _reweighted(shards: Shards, estimator: Estimator) -> Shards:
+    return [
+        (span, each._replace(weights=each.weights * estimator.weights(each.levels)))
+        for span, each in shards
+    ]
 
 
 def _sums_by_row(evidence: Evidence) -> np.ndarray:
     return np.diff(np.append(0, evidence.weights.cumsum(dtype=np.float64))[evidence.indptr])
 
 
-def _tempered(counts: np.ndarray, tempering: float) -> _Block:
-    ones, logs = np.ones(len(counts), np.float32), np.log(counts)
-    sums, log_sums = (ones @ counts).astype(np.float64), (ones @ logs).astype(np.float64)
-    if tempering != 1:
-        np.exp(np.multiply(logs, np.float32(tempering), out=logs), out=counts)
-    return _Block(counts, sums, log_sums, np.zeros(0), 0)
-
-
-def _joined(blocks: list[_Block], out: np.ndarray) -> _Block:
-    powers, *totals = zip(*blocks, strict=True)
-    return _Block(np.concatenate(powers, out=out), *map(sum, totals))
-
-
 def _step(
-    shard: tuple[slice, Evidence],
-    own: np.ndarray,
+    shard: tuple[Evidence, np.ndarray, np.ndarray],
     other: np.ndarray,
     given: np.ndarray,
     estimator: Estimator,
     tallies: bool,
-) -> _Block:
+) -> _Step:
     """Both passes see every purchase, so only one `tallies` the levels and the likelihood."""
-    span, evidence = shard
-    counts, levels = empty_rows(*own[span].shape), np.zeros_like(given)
-    likelihoods = np.empty_like(evidence.weights)
-    _expect(
-        counts, levels, likelihoods, *evidence, own[span], other, given, tallies, width_of(given)
-    )
+    evidence, own, counts = shard
+    levels, likelihoods = np.zeros_like(given), np.empty_like(evidence.weights)
+    _expect(counts, levels, likelihoods, *evidence, own, other, given, tallies, width_of(given))
     counts += np.float32(estimator.prior + FLOOR)
     likelihood = np.log(likelihoods, out=likelihoods) @ evidence.weights if tallies else 0
-    block = _tempered(counts, estimator.tempering)
-    return block._replace(levels=levels.astype(np.float64), likelihood=float(likelihood))
+    return _Step(_Table.in_place_of(counts, estimator.tempering), levels, float(likelihood))
 
 
 @kernel

@@ -33,7 +33,7 @@ class RatingLevels:
         bounds = (float(ratings.min()), float(ratings.max())) if len(ratings) else None
         if not (offsets and dataset.scale):
             values = np.array(dataset.scale.levels if dataset.scale else ratings[:1])
-            return cls(values, *(np.zeros(count) for count in dataset.shape), bounds)
+            return cls(values, np.zeros(dataset.shape[0]), np.zeros(dataset.shape[1]), bounds)
         biases = Biases().fit(dataset)
         net = np.sort(ratings - biases.user_biases[users] - biases.item_biases[items])
         means = [part.mean() for part in np.array_split(net, min(NET_LEVELS, len(net)))]
@@ -62,8 +62,8 @@ class Material:
         users, items, given = (dataset.pairs[name].to_numpy() for name in (USER, ITEM, RATING))
         levels = ratings.nearest(given - ratings.user_offsets[users] - ratings.item_offsets[items])
         self.activity = np.bincount(users, minlength=len(self.users))
-        self.buyers = np.bincount(items, minlength=len(self.items))
         weights = _account_weights(self.activity, settings.cap_accounts).repeat(self.activity)
+        self.buyers = np.bincount(items, weights, len(self.items))
         evidence = Evidence(np.append(0, self.activity.cumsum()), items.copy(), weights, levels)
         self.purchases = Purchases.of(evidence, dataset.shape)
         self.embedding = None if settings.random_start else embed_items(dataset, seed)

@@ -44,7 +44,7 @@ class TopItems:
     """The allowed items, packed once for any number of searches."""
 
     def __init__(self, item_factors: np.ndarray, allowed: np.ndarray | None = None) -> None:
-        factors = np.require(item_factors, np.float32, "CW")
+        factors = np.require(item_factors, np.float32, ["C", "W"])
         if allowed is not None and len(allowed) != len(factors):
             raise InputError(f"The mask has {len(allowed)} entries for {len(factors)} items.")
         lengths, rank = _lengths(factors), factors.shape[1]
@@ -106,7 +106,7 @@ def _lists(
     shard: tuple[np.ndarray, np.ndarray, np.ndarray], catalogue: TopItems, n: int
 ) -> tuple[np.ndarray, np.ndarray]:
     factors, indptr, excluded = shard
-    users, panels = np.require(factors, np.float32, "CW"), catalogue.panels
+    users, panels = np.require(factors, np.float32, ["C", "W"]), catalogue.panels
     owners = np.repeat(np.arange(len(users)), np.diff(indptr))
     # The spare entry at the end is better than any other, and saves the heap a test.
     heaps = np.full((len(users), n + 1), VACANT)

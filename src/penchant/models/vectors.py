@@ -48,14 +48,14 @@ def padded(matrix: np.ndarray, filler: float = 0) -> np.ndarray:
     return rows
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):
     def __init__(self, count: int) -> None:
         self.count = count
         super().__init__(f"Vector{count * LANES}")
 
 
 @register_model(_VectorType)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _VectorType) -> None:
         super().__init__(manager, vector, ir.ArrayType(_CHUNK, vector.count))
 
