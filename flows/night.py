@@ -13,6 +13,7 @@ from penchant.schemas.settings import Settings
 from penchant.tasks.data import ingest, split, validate
 from penchant.tasks.evaluation import evaluate, look_back, measure_unrated
 from penchant.tasks.lists import recommend
+from penchant.tasks.models import match_segments
 from penchant.tasks.release import Draft, gate, publish, report
 
 
@@ -51,7 +52,7 @@ def _make_version(clean: Path, plan: Plan, settings: Settings) -> Draft:
     evaluation = evaluate(evaluated, tuning, rival, cuts, settings)
     unrated = measure_unrated(evaluated, cuts, settings)
 
-    models = fit_models(cuts.everything, settings)
+    models = match_segments(fit_models(cuts.everything, settings), plan.current, settings)
     outputs = recommend(models, tuning, plan, settings)
     hindsight = look_back(cuts.everything, plan.current)
     verdict = gate(outputs, models, evaluation, {"unrated": unrated, **hindsight}, plan, settings)

@@ -23,6 +23,12 @@ OUTPUTS = {
         }
     ),
     "similar_items": pl.Schema(
-        {ITEM_ID: pl.String(), "similar_item_id": pl.String(), **RANKED, **STAMP}
+        {
+            ITEM_ID: pl.String(),
+            "similar_item_id": pl.String(),
+            **RANKED,
+            "fallback": pl.Boolean(),
+            **STAMP,
+        }
     ),
 }

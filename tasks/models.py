@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from penchant.evaluation.tuning import Tuning
+from penchant.lake.versions import Version
 from penchant.models import AspectModel, BiasedMF, ImplicitALS
 from penchant.models.neighbours import ItemNeighbours
-from penchant.operations.plan import last_good_night
 from penchant.schemas.settings import Settings
 from penchant.serving.bundle import Models
 from penchant.serving.recommender import Recommender
@@ -45,13 +45,9 @@ def train_bmf(events: Path, settings: Settings) -> Path | None:
 @stage("train aspect model")
 def train_aspects(events: Path, settings: Settings) -> Path:
     model = AspectModel(**settings.aspects.model_dump(exclude_none=True), seed=settings.seed)
-    fitted = saved(
+    return saved(
         settings, "aspects", [events, settings.aspects], lambda: model.fit(load_dataset(events))
     )
-    numbered = AspectModel.load(fitted)
-    if current := last_good_night(settings, "aspects"):
-        numbered = numbered.numbered_like(AspectModel.load(current.folder / "aspects"))
-    return saved(settings, "segments", [fitted, numbered.numbers.tolist()], lambda: numbered)
 
 
 @stage("train ALS")
@@ -64,4 +60,19 @@ def train_als(events: Path, settings: Settings) -> Path:
 def find_neighbours(events: Path, settings: Settings) -> Path:
     return saved(
         settings, "neighbours", [events], lambda: ItemNeighbours().fit(load_dataset(events))
+    )
+
+
+@stage("match segments")
+def match_segments(models: Fitted, current: Version | None, settings: Settings) -> Fitted:
+    """Give each aspect the number of the current version's segment that it continues."""
+    if current is None:
+        return models
+
+    def make() -> AspectModel:
+        previous = AspectModel.load(current.folder / "aspects")
+        return AspectModel.load(models.aspects).numbered_like(previous)
+
+    return models._replace(
+        aspects=saved(settings, "segments", [models.aspects, current.name], make)
     )

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from penchant.cli import init, lake, run, up
+from penchant.cli import export, init, lake, queries, queries_shop, run, up
 from penchant.cli.terminal import logging_to_terminal, printable
 from penchant.errors import PenchantError, RefusedError
 
@@ -19,6 +19,16 @@ app = typer.Typer(
 
 PANELS = {
     "Run": (run.demo, init.init, run.run, up.up),
+    "Ask": (
+        queries.recommend,
+        queries.similar,
+        queries.preferences,
+        queries.explain,
+        queries_shop.audience,
+        queries_shop.segments,
+        queries_shop.query,
+        export.export,
+    ),
     "Look after": (
         lake.report,
         lake.status,

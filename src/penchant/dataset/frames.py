@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from penchant.dataset.ids import as_ids
 from penchant.errors import InputError
 from penchant.schemas.columns import (
     AVAILABLE,
@@ -19,6 +18,7 @@ from penchant.schemas.columns import (
     TIMESTAMP,
     USER_ID,
 )
+from penchant.schemas.ids import as_ids
 
 
 def as_frame(frame: Any, *id_columns: str) -> pl.DataFrame:

@@ -8,19 +8,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from penchant.schemas.ids import as_ids
+
 # Columns that hold positions. They never leave the library.
 USER = "user"
 ITEM = "item"
 
 UNKNOWN = -1
-
-
-def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
-    """Ids as text, where the numbers 17850 and 17850.0 are both "17850"."""
-    ids = values if isinstance(values, pl.Series) else pl.Series(list(values), strict=False)
-    if ids.dtype.is_float():
-        return ids.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return ids.cast(pl.String)
 
 
 def stable_hash(ids: pl.Series, seed: int) -> np.ndarray:
@@ -52,7 +46,12 @@ class IdMap:
 
     def find(self, ids: pl.Series | Iterable[object]) -> np.ndarray:
         """The position of each id, or `UNKNOWN`."""
-        positions = as_ids(ids).cast(self._enum, strict=False).to_physical()
+        wanted = as_ids(ids)
+        if len(wanted) * 8 < len(self) and self._is_sorted:  # hashing costs the whole map
+            places = np.minimum(self.ids.search_sorted(wanted).to_numpy(), len(self) - 1)
+            is_there = (self.ids.gather(places) == wanted).fill_null(False).to_numpy()
+            return np.where(is_there, places.astype(np.int32), np.int32(UNKNOWN))
+        positions = wanted.cast(self._enum, strict=False).to_physical()
         return positions.cast(pl.Int32).fill_null(UNKNOWN).to_numpy()
 
     def at(self, positions: np.ndarray | pl.Series) -> pl.Series:
@@ -61,3 +60,7 @@ class IdMap:
     @cached_property
     def _enum(self) -> pl.Enum:
         return pl.Enum(self.ids)
+
+    @cached_property
+    def _is_sorted(self) -> bool:
+        return self.ids.is_sorted()

@@ -60,9 +60,9 @@ class Version:
                 raise self._damaged(name)
         return self.folder / part
 
-    def is_damaged(self, part: str = "") -> bool:
+    def is_damaged(self) -> bool:
         try:
-            self.verified(part)
+            self.verified()
         except NewerFormatError:
             raise
         except LakeError:

@@ -101,11 +101,11 @@ def failures(checks: Checks) -> dict[str, str]:
     return {check["name"]: check["finding"] for check in checks if check["result"] == "failed"}
 
 
-def last_good_night(settings: Settings, part: str = "") -> Version | None:
+def last_good_night(settings: Settings) -> Version | None:
     """The current version, unless it is damaged, or simulated where tonight's data is real."""
     lake = Lake(settings.lake)
     name = current_name(lake)
     version = Version(lake.versions / name) if name else None
-    if version is None or version.is_damaged(part):
+    if version is None or version.is_damaged():
         return None
     return version if version.manifest["settings"]["simulated"] == settings.simulated else None
