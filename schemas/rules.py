@@ -186,6 +186,13 @@ ZERO_IS_A_RATING = TableRule(
     stops=False,
     advice="If 0 means unrated, set ratings.unrated = [0]; if not, ratings.unrated = [].",
 )
+TIMES_ARE_DATES = TableRule(
+    "Timestamps are dates",
+    "The newest event is of {value}: the timestamps are small numbers, taken as seconds.",
+    least=1973,
+    stops=False,
+    advice="Their order is kept. If they are dates in another form, set events.date_format.",
+)
 ENCODING_KNOWN = TableRule(
     "The text encoding is certain",
     "{samples}",

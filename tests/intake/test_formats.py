@@ -40,6 +40,7 @@ SAVED = {
     "blanks.csv": CSV.replace("1\n", "1\n\n  \n,,,,\n") + "\n\n",
     "headers.csv": CSV.replace("user_id,item_id", " Customer ID ,STOCKCODE"),
     "padded.csv": CSV.replace("17,A1", " 17 , A1"),
+    "wrapped.csv": CSV.replace("007,B2", '="007", "B2"'),
     "trailing.csv": CSV.replace(",1\n", ",1,\n").replace(",2\n", ",2,\n"),
     "unfinished [1].csv": CSV.rstrip(),
 }

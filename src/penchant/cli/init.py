@@ -46,9 +46,7 @@ def init(
     command = "penchant run" + ("" if config == SETTINGS_FILE else f" --config {config}")
     if is_open:
         say("\nThe figures above assume the first choice.")
-    say(
-        f"\nWrote {config}. {'Make your choice there, then' if is_open else 'Next,'} run: {command}"
-    )
+    say(f"\nWrote {config}. {'Choose there, then' if is_open else 'Next,'} run: {command}")
 
 
 def _show(quality: "Quality") -> None:
@@ -68,17 +66,18 @@ def _show(quality: "Quality") -> None:
         for reason, count in rows.set_aside.items():
             say(f"  {count:,} set aside: {reason}")
     _show_profile(quality)
-    columns_used = [(each, True) for each in quality.attributes] + [
-        (each, False) for each in quality.left_out
+    columns = [
+        {
+            "table": each.table,
+            "column": each.name,
+            "used": each in quality.attributes,
+            "note": each.note,
+        }
+        for each in quality.attributes + quality.left_out
     ]
-    if columns_used:
+    if columns:
         say()
-        print_table(
-            [
-                {"table": each.table, "column": each.name, "used": used, "note": each.note}
-                for each, used in columns_used
-            ]
-        )
+        print_table(columns)
     for check in quality.checks:
         if check.result != "passed":
             lead = "This would stop a run" if check.result == "failed" else "Note"

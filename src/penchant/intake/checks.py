@@ -1,7 +1,7 @@
 """Great Expectations' verdict on the findings.
 
-It has no polars input, and rows through pandas cost ten times what polars takes to flag them. So
-the suite judges one row of measures.
+It has no polars input, and rows through pandas cost far more time and memory than flagging them
+in polars. So the suite judges one row of measures.
 """
 
 import importlib

@@ -1,6 +1,7 @@
 """Dates and times as people and programs write them, as UTC."""
 
-from datetime import timedelta
+import re
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -8,26 +9,19 @@ from penchant.intake.readings import choose_reading
 from penchant.schemas.columns import UTC_TIME
 from penchant.schemas.sources import DateOrder, EventSource
 
-ISO_FORMATS = {
-    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$": "%Y-%m-%d %H:%M:%S",
-    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d$": "%Y-%m-%dT%H:%M:%S",
-    r"^\d{4}-\d\d-\d\d$": "%Y-%m-%d",
-    r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+$": "%Y-%m-%d %H:%M:%S%.f",
-    r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+$": "%Y-%m-%dT%H:%M:%S%.f",
-    r"^\d{4}-\d\d-\d\dT[\d:.]{8,}(Z|[+-][\d:]+)$": "%Y-%m-%dT%H:%M:%S%.f%#z",
-    r"^\d{4}-\d\d-\d\d [\d:.]{8,}(Z|[+-][\d:]+)$": "%Y-%m-%d %H:%M:%S%.f%#z",
-}
+ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([ T])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-][\d:]+)?)?")
 # Epoch counts of these sizes can be in only one unit; the value is microseconds to the unit.
 EPOCH_UNITS = {(1e8, 1e10): 1e6, (1e11, 1e13): 1e3, (1e14, 1e16): 1.0, (1e17, 1e19): 1e-3}
 SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 SPREADSHEET_EPOCH = 25_569
 
-WRITTEN = (
-    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.+?)"
-    r"(?:(?:,? +|T)(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?"
-    r" ?(?<half>[ap]m)?)? ?(?<utc>z|utc|gmt)?$"
+FROM_THE_CLOCK_ON = r"(?:,? +|T)[0-9][0-9]?:[0-9][0-9].*$"
+CLOCK = (
+    r"(?i)^(?:,? +|T)(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?\s?(?<half>[ap]m)? ?"
+    r"(?<zone>(?:z|utc|gmt)?(?:(?<sign>[+-])(?<hours>[01][0-9]):?(?<minutes>[0-5][0-9])?)?)$"
 )
-OFFSET = r"^(?<rest>.*:\d\d.*?) ?(?<sign>[+-])(?<hours>[01]\d):?(?<minutes>[0-5]\d)?$"
+WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 CLEAR_DATES = {
     r"^\d{4} \d\d? \d\d?$": "%Y %m %d",
     r"^\d\d? [a-zA-Z]+ \d{4}$": "%d %B %Y",
@@ -47,25 +41,31 @@ def plain_times(column: pl.Series, source: EventSource) -> pl.Series:
     if column.dtype in (pl.Datetime, pl.Date):
         return _as_utc(column, source.timezone)
     if source.date_format:
-        text = column.cast(pl.String)
+        text = column.cast(pl.String).str.strip_chars()
         times = text.str.to_datetime(source.date_format, time_unit="us", strict=False)
         return _as_utc(times, source.timezone)
-    if column.dtype == pl.String:
-        top = column.drop_nulls().head(10)
-        for look, form in ISO_FORMATS.items():
-            if top.str.contains(look).any():
-                times = column.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-                # "24-01-15" fits the format too, as the year 24.
-                return _as_utc(
-                    times.set(column.str.find("-", literal=True) != 4, None), source.timezone
-                )
+    top = column.head(1000).drop_nulls().head(10).cast(pl.String)
+    if example := next(filter(None, map(ISO.fullmatch, top)), None):
+        return _iso_times(column, example, source.timezone)
     return _epochs(column.cast(pl.Float64, strict=False))
 
 
 def parse_times(texts: pl.Series, zone: str, order: DateOrder | None) -> pl.Series:
     """Null where a text is no time."""
     numbers = texts.cast(pl.Float64, strict=False)
-    return _numeric_times(numbers, zone).fill_null(_written_times(texts, zone, order))
+    times = _written_times(texts, zone, order)
+    return times.fill_null(_numeric_times(numbers, zone)) if numbers.count() else times
+
+
+def _iso_times(texts: pl.Series, example: re.Match[str], zone: str) -> pl.Series:
+    """Those written like the example. A format that spells everything out parses fastest."""
+    separator, fraction, offset = example.groups()
+    form = "%Y-%m-%d" + (f"{separator}%H:%M:%S" if separator else "") + ("%.f" if fraction else "")
+    form += {None: "", "Z": "Z"}.get(offset, "%#z")
+    times = texts.str.to_datetime(form, time_unit="us", strict=False, cache="%#z" in form)
+    times = _as_utc(times, "UTC" if offset else zone)
+    # "24-01-15" fits the format too, as the year 24.
+    return times.set(times < datetime(1000, 1, 1, tzinfo=UTC), None)
 
 
 def _as_utc(times: pl.Series, zone: str) -> pl.Series:
@@ -114,36 +114,48 @@ def _numeric_times(numbers: pl.Series, zone: str) -> pl.Series:
 
 
 def _written_times(texts: pl.Series, zone: str, order: DateOrder | None) -> pl.Series:
-    text = texts.str.normalize("NFKC")
-    offset = text.str.extract_groups(OFFSET).struct.unnest()
-    parts = offset["rest"].fill_null(text).str.extract_groups(WRITTEN).struct.unnest()
-    hour, half = pl.col("hour").cast(pl.Int64, strict=False), pl.col("half").str.to_lowercase()
+    """Dates and clock times repeat far more than their pairs, so each is parsed apart."""
+    rows = texts.to_frame("text").lazy()
+    rows = rows.with_columns(date=pl.col("text").str.replace(FROM_THE_CLOCK_ON, ""))
+    rows = rows.with_columns(clock=pl.col("text").str.strip_prefix(pl.col("date")))
+    dates, clocks = pl.collect_all(
+        [rows.unique("date", keep="first", maintain_order=True), rows.select("clock").unique()]
+    )
+    days = dates.select("date", day=_days(dates, order).cast(pl.Datetime("us")))
+    times, is_zoned = (
+        rows.join(days.lazy(), on="date", how="left", maintain_order="left")
+        .join(_clock_times(clocks["clock"]).lazy(), on="clock", how="left", maintain_order="left")
+        .select(pl.col("day") + pl.col("time"), pl.col("is_zoned").fill_null(False))
+        .collect()
+    )
+    return times.cast(UTC_TIME).zip_with(is_zoned, _as_utc(times, zone))
+
+
+def _clock_times(texts: pl.Series) -> pl.DataFrame:
+    """Each text's time since midnight, in UTC if it names a zone. No text is midnight."""
+    hour, minute, hours, minutes = (
+        pl.col(name).cast(pl.Int64) for name in ("hour", "minute", "hours", "minutes")
+    )
+    half = pl.col("half").str.to_lowercase()
     hour = (
-        pl.when(half.is_null())
-        .then(hour)
-        .when(hour <= 12)
-        .then(hour % 12 + 12 * (half == "pm"))
-        .otherwise(hour)
+        pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     )
-    second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
-    minutes = (60 * hour + pl.col("minute").cast(pl.Int64, strict=False)).fill_null(0)
-    ahead = 60 * pl.col("hours").cast(pl.Int64) + pl.col("minutes").cast(pl.Int64).fill_null(0)
-    ahead = pl.when(pl.col("sign") == "-").then(-ahead).otherwise(ahead)
-    ahead = ahead.fill_null(pl.when(pl.col("utc").is_not_null()).then(0))
-    clock = pl.duration(minutes=minutes, microseconds=(second * 1e6).round().cast(pl.Int64))
-    local = pl.when(minutes < 24 * 60).then(pl.col("day").cast(pl.Datetime("us")) + clock)
-    times = (
-        parts.hstack(offset)
-        .with_columns(day=_days(texts, parts["date"], order))
-        .select(local=pl.when(ahead.is_null()).then(local), utc=local - pl.duration(minutes=ahead))
+    ahead = (60 * hours + minutes.fill_null(0)) * pl.when(sign="-").then(-1).otherwise(1)
+    seconds = pl.col("second").str.replace(",", ".").cast(pl.Float64).fill_null(0)
+    seconds += 60 * (60 * hour + minute - ahead.fill_null(0))
+    parts = texts.replace("", " 0:00").str.extract_groups(CLOCK).struct.unnest()
+    return parts.select(
+        clock=texts,
+        time=(seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")),
+        is_zoned=pl.col("zone").fill_null("") != "",
     )
-    return times["utc"].cast(UTC_TIME).fill_null(_as_utc(times["local"], zone))
 
 
-def _days(texts: pl.Series, dates: pl.Series, order: DateOrder | None) -> pl.Series:
-    distinct = pl.DataFrame({"text": texts, "date": dates}).unique("date", maintain_order=True)
+def _days(distinct: pl.DataFrame, order: DateOrder | None) -> pl.Series:
     words = (
         distinct["date"]
+        .str.normalize("NFKC")
+        .str.replace(WEEKDAY, "")
         .str.replace_all(r"(?:(\d)(?:st|nd|rd|th))?[-./, 年月日]+", "$1 ")
         .str.strip_chars()
     )
@@ -155,8 +167,7 @@ def _days(texts: pl.Series, dates: pl.Series, order: DateOrder | None) -> pl.Ser
     # Nearly every 15.01.24 could be in 2015, so that is a rival only where it looks the likelier.
     if not order and _span(readings["year-first"]) >= _span(readings["day-first"]) > 0:
         del readings["year-first"]
-    days = choose_reading(distinct["text"], readings, "date_order")
-    return dates.replace_strict(distinct["date"], days, default=None, return_dtype=pl.Date)
+    return choose_reading(distinct["text"], readings, "date_order")
 
 
 def _by_look(words: pl.Series, forms: dict[str, str]) -> pl.Series:

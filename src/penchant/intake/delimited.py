@@ -94,7 +94,7 @@ class _Parser:
         self.record = self.line
         try:
             for cells in self._parse():
-                yield from self._place(cells, is_last=False)
+                yield from self._place(self._unwrapped(cells), is_last=False)
         except pa.ArrowInvalid as error:
             self._explain(str(error))
         yield from self._place(pl.DataFrame(), is_last=True)
@@ -130,6 +130,13 @@ class _Parser:
                     yield pl.DataFrame(pa.Table.from_batches(blocks))
                     blocks = []
             yield pl.DataFrame(pa.Table.from_batches(blocks, reader.schema))
+
+    def _unwrapped(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Without quotes that follow a space, or the ="007" that makes Excel keep zeros."""
+        if not (self.quoted and self.text.has_quotes):
+            return cells
+        wrapped = [column.name for column in cells if column.str.ends_with('"').any()]
+        return cells.with_columns(pl.col(wrapped).str.replace(r'^(?: +|=)"([^"]*)"$', "$1"))
 
     def _note(self, row: pyarrow.csv.InvalidRow) -> str:
         fault: str | None = self._wrong_width(row.actual_columns)
@@ -233,7 +240,7 @@ class _Parser:
                 f"which is the limit; check {file.table}.separator.",
                 line,
             ) from None
-        if "UTF8" in error:
+        if "UTF8" in error or "Expected" in error:  # the latter, of a row that `_note` can't get
             row = re.search(r"Row #(\d+)", error)
             raise file.refusal(
                 f"it is not UTF-8 like the lines above. Correct it, or set {file.table}.encoding.",

@@ -95,11 +95,13 @@ def whole_number_ids(ids: pl.Series) -> pl.Series:
     """17850.0 is 17850, unless other ids show that points are part of them."""
     if ids.str.contains(r"^\d+\.\d*[1-9]\d*$").any():
         return ids
-    return ids.str.replace(r"^(-?\d+)\.0$", "$1")
+    return ids.str.replace(r"^(-?\d+)\.0+$", "$1")
 
 
 def _read_columns(raw: RawTable, settings: Settings) -> dict[str, pl.Series]:
-    columns = {
+    # Measures first: reading odd ones takes memory, which the other columns don't hold yet.
+    measures = (read_measure(raw, name) for name in (TIMESTAMP, RATING, QUANTITY))
+    columns = {column.name: column for pair in measures for column in pair} | {
         USER_ID: _as_enum(raw.labels(USER_ID)),
         ITEM_ID: _as_enum(raw.labels(ITEM_ID), whole_number_ids),
         SENTIMENT: _as_enum(raw.labels(SENTIMENT), lambda labels: labels.str.to_lowercase()),
@@ -111,8 +113,6 @@ def _read_columns(raw: RawTable, settings: Settings) -> dict[str, pl.Series]:
             f"The sentiment column has {count:,} different values; the limit is {MOST_SENTIMENTS}. "
             'Give labels such as positive and negative, or set events.sentiment = "".'
         )
-    for name in (RATING, QUANTITY, TIMESTAMP):
-        columns |= {column.name: column for column in read_measure(raw, name)}
     columns[RATING] = without_unrated(columns[RATING], settings.ratings)
     columns[QUANTITY] = _quantities(raw, columns)
     columns[ORDER_ID] = raw.column(ORDER_ID) if raw.has(ORDER_ID) else raw.labels(ORDER_ID)

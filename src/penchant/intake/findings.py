@@ -122,6 +122,9 @@ def _advice(cleaned: Cleaned, settings: Settings) -> Iterator[Finding]:
     if settings.exclude.items:
         absent = sorted(set(settings.exclude.items) - set(cleaned.excluded))
         yield _listing(rules.EXCLUSIONS_MATCH, [shown(each) for each in absent])
+    last = cleaned.quality.profile.last_event
+    if last and 1970 <= last.year < 1973:
+        yield Finding(rules.TIMES_ARE_DATES, last.year, {})
     guessed = [
         f"{file.name} is not Unicode, and was read as {file.reading.encoding}"
         for ledger in cleaned.ledgers.values()

@@ -42,7 +42,7 @@ def find_header(file: SourceFile, rows: Sequence[Row]) -> tuple[int, list[str]]:
         if is_header(file, [*row, *file.partition]):
             return position + 1, [name.strip() for name in row]
     widest = max(rows, key=lambda row: sum(map(bool, row)))
-    if len(widest) > 1 and not _are_names(widest):
+    if len(widest) > 1 and _is_data(widest):
         raise file.question(
             f"{file.name} has no header, so its columns could be in any order.",
             "columns",
@@ -100,15 +100,18 @@ def _candidates(file: SourceFile, column: str, names: Row) -> list[int]:
     return next(filter(None, matches), [])
 
 
-def _are_names(row: Row) -> bool:
-    return not any(re.search(r"^\W*\d|\d{3}|@", cell) for cell in row)
+def _is_data(row: Row) -> bool:
+    with_digits = [cell for cell in row if re.search(r"\d", cell)]
+    return 2 * len(with_digits) > len(row) or any(
+        re.search(r"^\W*\d[\d\W]*$|@", cell) for cell in row
+    )
 
 
 def _listing(file: SourceFile, names: Row) -> str:
     if len(names) == 1 and file.format == "delimited":
-        return f"Its rows have one field; if they should have more, set {file.table}.separator."
-    # A row of data would name a customer.
-    listed = ", ".join(shown(name) for name in names[:30] if _are_names([name]))
+        return f"Its rows have one field, so check {file.table}.separator."
+    # Anything that might be a customer's id stays out of the message.
+    listed = ", ".join(shown(name) for name in names[:30] if not re.search(r"^\d|\d{3}|@", name))
     return f"Its columns are {listed}."
 
 

@@ -1,7 +1,5 @@
 """Ratings, quantities and times that were not plain, read with all like files in view."""
 
-from collections.abc import Callable
-
 import numpy as np
 import polars as pl
 
@@ -12,6 +10,7 @@ from penchant.intake.numbers import has_decimal_point, is_missing, parse_numbers
 from penchant.intake.readings import UndecidedError
 from penchant.intake.tables import FILE, ROW, RawTable, as_written
 from penchant.schemas.columns import EVENTS, RATING, TIMESTAMP
+from penchant.schemas.quality import InputFile
 from penchant.schemas.rules import unreadable
 from penchant.schemas.sources import EventSource
 
@@ -24,26 +23,23 @@ def read_measure(raw: RawTable, name: str) -> list[pl.Series]:
     failed = pl.repeat(False, raw.height, eager=True).alias(unreadable(name))
     if not raw.has(as_written(name)):
         return [values, failed]
-    cells = pl.DataFrame({TEXT: raw.labels(as_written(name)), FILE: raw.file_of_rows()})
+    cells = pl.DataFrame({TEXT: raw.column(as_written(name)), FILE: raw.file_of_rows()})
     cells = cells.with_row_index(ROW).drop_nulls()
     for files in _alike_files(raw):
         own = cells.filter(pl.col(FILE).is_in(files))
-        distinct = own.unique(TEXT, keep="first", maintain_order=True)
-        texts = distinct[TEXT].cast(pl.String)
+        if own.is_empty():
+            continue
         try:
-            parsed = _parser(raw, name, files)(texts)
+            parsed = _parse(own[TEXT], name, raw.files[files[0]], raw)
         except UndecidedError as doubt:
-            row, file = distinct.filter(texts == doubt.text).select(ROW, FILE).row(0)
-            place, position = raw.place(row), raw.files[file].source
-            finding = f"{place}: the {name} {shown(doubt.text)} can be read in two ways."
-            raise AmbiguityError(
-                finding, f"events.{doubt.setting}", doubt.choices, position
-            ) from None
-        outcomes = distinct.select(TEXT, value=parsed, failed=parsed.is_null() & ~is_missing(texts))
-        own = own.join(outcomes, on=TEXT, maintain_order="left")
-        values = values.scatter(own[ROW], own["value"])
-        failed = failed.scatter(own[ROW], own["failed"])
-        _refuse_wrong_column(raw, name, own.filter("failed"), values)
+            row, file = own.filter(own[TEXT] == doubt.text).select(ROW, FILE).row(0)
+            finding = f"{raw.place(row)}: the {name} {shown(doubt.text)} can be read in two ways."
+            setting, position = f"events.{doubt.setting}", raw.files[file].source
+            raise AmbiguityError(finding, setting, doubt.choices, position) from None
+        unread = own.filter(parsed.is_null())
+        unread = unread.filter(~is_missing(unread[TEXT]))
+        values, failed = values.scatter(own[ROW], parsed), failed.scatter(unread[ROW], True)
+        _refuse_wrong_column(raw, name, unread, values)
     return [values, failed]
 
 
@@ -57,20 +53,18 @@ def _alike_files(raw: RawTable) -> list[list[int]]:
     return list(groups.values())
 
 
-def _parser(raw: RawTable, name: str, files: list[int]) -> Callable[[pl.Series], pl.Series]:
-    first = raw.files[files[0]]
-    source = raw.sources[first.source]
+def _parse(texts: pl.Series, name: str, file: InputFile, raw: RawTable) -> pl.Series:
+    source = raw.sources[file.source]
     assert isinstance(source, EventSource)
     if name == TIMESTAMP and source.date_format:
-        return lambda texts: pl.Series(dtype=EVENTS[name]).clear(len(texts))
+        return pl.Series(dtype=EVENTS[name]).clear(len(texts))
     if name == TIMESTAMP:
-        return lambda texts: parse_times(texts, source.timezone, source.date_order)
-    point = has_decimal_point(source, first.reading)
+        return parse_times(texts, source.timezone, source.date_order)
+    distinct = texts.unique(maintain_order=True)
+    numbers = parse_numbers(distinct, source.decimal, has_decimal_point(source, file.reading))
     if name == RATING:
-        return lambda texts: parse_numbers(texts, source.decimal, point).fill_null(
-            parse_words(texts)
-        )
-    return lambda texts: parse_numbers(texts, source.decimal, point)
+        numbers = numbers.fill_null(parse_words(distinct))
+    return texts.replace_strict(distinct, numbers, return_dtype=pl.Float64)
 
 
 def _refuse_wrong_column(raw: RawTable, name: str, failed: pl.DataFrame, values: pl.Series) -> None:

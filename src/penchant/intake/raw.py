@@ -40,6 +40,8 @@ from penchant.schemas.rules import FAULT
 from penchant.schemas.sources import EventSource
 
 IDS = (USER_ID, ITEM_ID, ORDER_ID)
+MEASURES = (RATING, QUANTITY, TIMESTAMP)
+BLANKS = " \t\r\n\0\xa0\u200b\u3000\ufeff"
 WRITERS = 2
 DAMAGE = (
     OSError,
@@ -127,9 +129,10 @@ def _typed(file: SourceFile, reading: Reading, batch: pl.DataFrame) -> pl.DataFr
 def _tidy(file: SourceFile, column: pl.Series, lines: pl.Series) -> pl.Series:
     """Trimmed text, with null for an empty cell. Typed measures stay as they are."""
     is_typed = column.dtype.is_numeric() or column.dtype in (pl.Datetime, pl.Date)
-    if column.name == LINE or (column.name in (RATING, QUANTITY, TIMESTAMP) and is_typed):
+    if column.name == LINE or (column.name in MEASURES and is_typed):
         return column
-    text = _as_text(column).str.strip_chars(" \t\r\n\0\xa0\u200b\u3000\ufeff")
+    # The few measures that are not plain get trimmed later.
+    text = _as_text(column) if column.name in MEASURES else _as_text(column).str.strip_chars(BLANKS)
     lengths = text.str.len_bytes()
     limit = MOST_ID_BYTES if column.name in IDS else MOST_FIELD_BYTES
     if (too_long := lengths > limit).any():
@@ -139,8 +142,11 @@ def _tidy(file: SourceFile, column: pl.Series, lines: pl.Series) -> pl.Series:
     if lengths.min() == 0:
         text = text.set(lengths == 0, None)
     # A table with one missing id is saved with floats for the rest.
-    if column.name in (USER_ID, ORDER_ID, SENTIMENT) and text.str.ends_with(".0").any():
-        text = text.str.replace(r"^(-?\d+)\.0$", "$1")
+    if (
+        column.name in (USER_ID, ORDER_ID, SENTIMENT)
+        and text.str.contains(".0", literal=True).any()
+    ):
+        text = text.str.replace(r"^(-?\d+)\.0+$", "$1")
     return text
 
 
@@ -150,7 +156,10 @@ def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype == pl.Duration:
         return pl.Series(column.name, dtype=pl.String).clear(len(column))
     if column.dtype == pl.Binary:
-        return column.bin.encode("hex") if column.name not in IDS else column.cast(pl.String)
+        try:
+            return column.cast(pl.String)
+        except pl.exceptions.ComputeError:  # a UUID, say
+            return column.bin.encode("hex")
     if column.dtype.is_float() and column.name in IDS:
         # Written like a spreadsheet's rounded ids, which a rule quarantines.
         is_rounded = column.abs() >= 2 ** (24 if column.dtype == pl.Float32 else 53)
@@ -169,7 +178,7 @@ def _parsed(file: SourceFile, reading: Reading, column: pl.Series) -> Iterator[p
         return
     yield plain
     if plain.null_count() > column.null_count():
-        written = _as_text(column).set(plain.is_not_null(), None)
+        written = _as_text(column).set(plain.is_not_null(), None).str.strip_chars(BLANKS)
         yield written.alias(as_written(column.name))
 
 

@@ -65,5 +65,8 @@ def _encoding(file: SourceFile, sample: bytes) -> str:
         if name in match.could_be_from_charset
     ]
     if not ranked:
-        raise file.refusal(f"it is not text. If it is, set {file.table}.encoding.")
+        raise file.refusal(
+            f"it is not text. "
+            f"Unpack it or save it as CSV; if it is text, set {file.table}.encoding."
+        )
     return min(ranked)[-1]
