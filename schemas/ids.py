@@ -1,0 +1,32 @@
+"""Ids are text, however they are given."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from penchant.errors import InputError
+
+Ids = pl.Series | Iterable[object] | str | float | None
+"""Some ids, one id, or None for all."""
+
+
+def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
+    """Ids as text, where the numbers 17850 and 17850.0 are both "17850"."""
+    ids = values if isinstance(values, pl.Series) else pl.Series(list(values), strict=False)
+    if ids.dtype.is_float():
+        return ids.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return ids.cast(pl.String)
+
+
+def asked_ids(asked: object, column: str) -> pl.Series:
+    """One id or several, as text and once each, in the order given. A frame gives its column."""
+    if column in getattr(asked, "columns", ()):
+        asked = asked[column]  # type: ignore[index]
+    is_several = isinstance(asked, Iterable) and not isinstance(asked, str)
+    try:
+        ids = as_ids(asked if is_several else [asked])  # type: ignore[arg-type]
+    except (TypeError, pl.exceptions.PolarsError):
+        raise InputError(f"Each {column} must be text or a number.") from None
+    if ids.has_nulls():
+        raise InputError(f"One {column} is missing.")
+    return ids.unique(maintain_order=True).alias(column)

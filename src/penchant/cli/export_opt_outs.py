@@ -1,0 +1,65 @@
+"""Reading a file of people who have opted out, in any form that a users file may take."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from penchant.errors import InputError, UnknownNameError
+from penchant.intake import AmbiguityError
+from penchant.intake.cells import LINE
+from penchant.intake.files import SourceFile
+from penchant.intake.formats import read_cells
+from penchant.intake.headers import is_header, map_columns
+from penchant.schemas.columns import USER_ID
+from penchant.schemas.ids import as_ids
+from penchant.schemas.rules import FAULT
+from penchant.schemas.sources import UserSource
+from penchant.serving.opt_outs import matches
+
+ASK = "Say which holds the customers' ids with --opt-out-column, by name or by number from 1."
+
+
+def read_opt_outs(path: Path, column: str | None, customers: pl.Series) -> pl.Series:
+    """The distinct ids in the file."""
+    if not path.is_file():
+        raise InputError(f"The opt-out file {path} does not exist.")
+    name = None if column is None or column.isdecimal() else column
+    file = SourceFile("users", UserSource(path=str(path), user_id=name), 0, path, str(path))
+    names, columns = _read(file)
+    if not names:
+        raise file.refusal("it is empty. If nobody has opted out, leave --opt-out off.")
+    if column and not name:
+        if not 1 <= int(column) <= len(columns):
+            raise file.refusal(f"it has no column {column}, only {len(columns)}.")
+        return columns[int(column) - 1]
+    if is_header(file, names):
+        try:
+            return columns[map_columns(file, names)[USER_ID]]
+        except AmbiguityError as error:
+            raise InputError(f"{error.finding} {ASK}") from None
+    if name:
+        raise UnknownNameError.among(f"column in {path}", name, names)
+    fitting = [each for each in columns if len(columns) == 1 or matches(each, customers).height]
+    if len(fitting) != 1:
+        raise file.refusal(f"{len(fitting) or 'none'} of its columns hold customers' ids. {ASK}")
+    return fitting[0]
+
+
+def _read(file: SourceFile) -> tuple[list[str], list[pl.Series]]:
+    """The header, and each column's distinct values. A row that cannot be read stops it all."""
+    try:
+        cells = read_cells(file)
+    except AmbiguityError as error:
+        if error.setting != "users.columns":
+            raise InputError(f"{error.finding} Save the opt-outs as a file of their own.") from None
+        (unnamed,) = error.choices.values()
+        numbered = [f"column {place + 1}" for place in range(len(unnamed))]
+        source = file.source.model_copy(update={"columns": numbered})
+        cells = read_cells(replace(file, source=source))
+    blank = pl.DataFrame(schema={str(place): pl.Null for place in range(len(cells.names))})
+    rows = pl.concat([blank, *cells.batches], how="diagonal_relaxed")
+    if FAULT in rows and (faulty := rows.drop_nulls(FAULT)).height:
+        raise file.refusal(f"{faulty[FAULT][0]}, so an opt-out could be missed.", faulty[LINE][0])
+    texts = (as_ids(rows[place]).str.strip_chars() for place in blank.columns)
+    return cells.names, [each.filter(each != "").unique(maintain_order=True) for each in texts]
