@@ -24,6 +24,14 @@ def bmf(**settings: object) -> Model:
     return lambda train, seed: BiasedMF(seed=seed, **settings).fit(train).score
 
 
+def pmf(train: Dataset, _: int) -> Scorer:
+    """One best fit without biases, around the mean rating."""
+    centred, mean = train.ratings.copy(), train.ratings.data.mean()
+    centred.data -= mean
+    score = surprise(centred, biased=False, reg_all=0.1, lr_all=0.01, n_epochs=50)()
+    return lambda users, items: mean + score(users, items)
+
+
 def measure(runs: int) -> Iterator[Result | Table]:
     splits = list(aspect_protocol.splits(runs))
     yield from _with_unrated_purchases(splits)
@@ -61,9 +69,7 @@ def _with_unrated_purchases(splits: list[aspect_protocol.Split]) -> Iterator[Res
 
 def _as_data_grows(splits: list[aspect_protocol.Split]) -> Table:
     models: dict[str, Model] = {
-        "PMF (Surprise)": lambda train, _: surprise(
-            train.ratings, biased=False, reg_all=0.1, n_epochs=50
-        )(),
+        "PMF (Surprise)": pmf,
         "Bayesian PMF": bmf(biases=False, purchase_factors=0),
         "BMF, no purchase embedding": bmf(purchase_factors=0),
         "BMF": bmf(),

@@ -114,6 +114,15 @@ def test_purchases_tell_the_tastes_of_users_who_never_rate(shop):
     assert errors[0] < errors[1] - 0.02
 
 
+@pytest.mark.parametrize("side", ["user", "item"])
+def test_first_purchases_are_predicted_no_worse_than_by_the_baseline(shop, side):
+    is_new = pl.col(side) % 8 == 0
+    known, (_, users, items, ratings) = shop.where(~is_new), hide(shop, is_new)
+    models = BiasedMF(sweeps=60).fit(known), Biases().fit(known)
+    ours, baseline = (rmse(ratings, each.score(users, items)) for each in models)
+    assert ours < baseline + 0.01
+
+
 def test_attributes_tell_of_items_that_nobody_bought():
     random = np.random.default_rng(0)
     items = pl.DataFrame({"item_id": range(102), "brand": ["good", "poor"] * 51})

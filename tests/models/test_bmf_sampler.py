@@ -7,11 +7,10 @@ import scipy.special
 from hypothesis import given
 from hypothesis import strategies as st
 
-from penchant.dataset import Dataset
 from penchant.models.bmf_bundles import HEAVY, deal
-from penchant.models.bmf_features import EXTRA_BUYERS, describe, of_purchases
 from penchant.models.bmf_prior import Prior
 from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT, Conditions, redraw
+from penchant.models.embedding import EXTRA_BUYERS, embed_purchases, embed_user
 from penchant.models.vectors import LANES, padded
 
 PARTNERS = 30
@@ -106,10 +105,10 @@ def test_the_embedding_is_the_leading_singular_subspace():
     random = np.random.default_rng(0)
     alike = np.arange(200)[:, None] % 3 == np.arange(90) % 3
     bought = random.random(alike.shape) < np.where(alike, 0.6, 0.03)
-    features = describe(Dataset.of(scipy.sparse.csr_array(bought * 1.0)), rank=3, seed=0)
+    users, _, loadings = embed_purchases(scipy.sparse.csr_array(bought * 1.0), rank=3, seed=0)
 
     normalised = bought / np.sqrt(np.outer(bought.sum(1), bought.sum(0) + EXTRA_BUYERS))
-    leading = np.linalg.svd(normalised)[0][:, :3]
-    embeddings = bought @ features.loadings / np.sqrt(bought.sum(1))[:, None]
-    np.testing.assert_allclose(leading @ (leading.T @ embeddings), embeddings, atol=1e-3)
-    np.testing.assert_allclose(features.users, of_purchases(embeddings, bought.sum(1)), atol=1e-4)
+    leading = np.linalg.svd(normalised)[0][:, :3] * np.sqrt(len(users) / 3)
+    leading /= np.sqrt(1 + (leading**2).sum(axis=1, keepdims=True))
+    np.testing.assert_allclose(users @ users.T, leading @ leading.T, atol=1e-3)
+    np.testing.assert_allclose(embed_user(loadings[bought[7]]), users[7], atol=1e-5)

@@ -1,13 +1,11 @@
 """Where EM begins: at random, as in the paper, or from clusters of items bought together."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from penchant import compute
 from penchant.dataset import Dataset
 from penchant.models.aspects_em import FLOOR, Counts
-from penchant.models.bmf_features import ACTIVITY_TERMS, describe
+from penchant.models.embedding import embed_purchases
 
 EMBEDDING_RANK = 32
 SAMPLED_PURCHASES = 4_000
@@ -25,9 +23,7 @@ def random_start(shape: tuple[int, int], levels: int, aspects: int, seed: int) -
 
 def embed_items(dataset: Dataset, seed: int) -> np.ndarray:
     """Items bought by the same people point the same way. The strongest column is first."""
-    bare = replace(dataset, user_attributes={}, item_attributes={})
-    with compute.serial_blas():
-        return describe(bare, EMBEDDING_RANK, seed).items[:, :-ACTIVITY_TERMS]
+    return embed_purchases(dataset.purchases, EMBEDDING_RANK, seed).items
 
 
 def clustered_start(

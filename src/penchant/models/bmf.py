@@ -15,7 +15,7 @@ from penchant.dataset.ids import UNKNOWN
 from penchant.errors import InputError
 from penchant.lake.files import read_json, read_table, write_json, write_table
 from penchant.models.arguments import checked, history, positions
-from penchant.models.bmf_answers import Liking, NewUsers
+from penchant.models.bmf_answers import Liking, NewUsers, fitted_row, with_strangers
 from penchant.models.bmf_chain import effort, sample
 from penchant.models.bmf_features import describe
 from penchant.models.bmf_lanes import LINE
@@ -32,7 +32,7 @@ class BiasedMF:
     """rating = mean + user bias + item bias + user factors · item factors.
 
     Keywords are the fields of `BMFSettings`. Where a method takes positions, `UNKNOWN` stands for
-    a typical newcomer.
+    a stranger.
     """
 
     users: IdMap
@@ -59,18 +59,15 @@ class BiasedMF:
         with compute.serial_blas():
             features = describe(dataset, self.settings.purchase_factors, self.seed)
             sampled = sample(ratings, features, factors, sweeps, self.settings.biases, self.seed)
-            purchases = np.diff(dataset.purchases.indptr)[self._rating_counts > 0]
-            self._new_users = NewUsers.of(sampled, features, purchases)
+            self._hold(*with_strangers(ratings, sampled, features))
+            self._new_users = NewUsers.of(sampled, features, self._rating_counts > 0)
             self._liking = Liking.of(ratings.data, sampled, self.scale.liked)
         self.mean = sampled.mean
         self.out_of_sample = sampled.left_out.clip(self.scale.low, self.scale.high)
-        self._hold(
-            *(np.vstack([side.rows, side.newcomer]) for side in (sampled.users, sampled.items))
-        )
         return self
 
     def _hold(self, users: np.ndarray, items: np.ndarray) -> None:
-        """Keep both sides' rows. The last of each, where `UNKNOWN` points, is the newcomer's."""
+        """Keep both sides' rows. The last of each, where `UNKNOWN` points, is the stranger's."""
         self._user_rows, self._item_rows = padded(users), padded(items)
         self.user_biases, self.item_biases = users[:-1, BIAS].copy(), items[:-1, BIAS].copy()
         self.user_factors = users[:-1, FACTORS:].copy()
@@ -100,9 +97,9 @@ class BiasedMF:
         if np.isinf(given).any():
             raise InputError("A rating is infinite.")
         known, is_rated = np.unique(bought[bought != UNKNOWN]), ~np.isnan(given)
-        prior = self._new_users.prior_mean(known) if len(known) else self._newcomers()[0][BIAS:]
+        prior = self._new_users.prior_mean(known) if len(known) else self._strangers()[0][BIAS:]
         rated = self._item_rows[bought[is_rated], : self._width]
-        row = self._new_users.posterior_mean(prior, rated, given[is_rated] - self.mean)
+        row = fitted_row(prior, self._new_users.variances, rated, given[is_rated] - self.mean)
         return float(row[0]), row[1:].astype(np.float32)
 
     def _pairs(self, users: ArrayLike, items: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +124,7 @@ class BiasedMF:
     def _width(self) -> int:
         return FACTORS + self.item_factors.shape[1]
 
-    def _newcomers(self) -> tuple[np.ndarray, np.ndarray]:
+    def _strangers(self) -> tuple[np.ndarray, np.ndarray]:
         return self._user_rows[-1, : self._width], self._item_rows[-1, : self._width]
 
     def save(self, folder: Path | str) -> None:
@@ -146,7 +143,7 @@ class BiasedMF:
             "scale": self.scale,
             "mean": self.mean,
             "liking": self._liking,
-            "newcomers": [row.tolist() for row in self._newcomers()],
+            "strangers": [row.tolist() for row in self._strangers()],
             "prior": [array.tolist() for array in prior],
         }
         write_json(description, folder / "model.json")
@@ -160,7 +157,7 @@ class BiasedMF:
         model.scale = RatingScale(**stored["scale"] | {"levels": tuple(stored["scale"]["levels"])})
         model.users, users = read_rows(folder / "users.parquet")
         model.items, items = read_rows(folder / "items.parquet")
-        new_user, new_item = np.array(stored["newcomers"], np.float32)
+        new_user, new_item = np.array(stored["strangers"], np.float32)
         item_rows, loadings = np.hsplit(items["row"], [len(new_item)])
         model._hold(np.vstack([users["row"], new_user]), np.vstack([item_rows, new_item]))
         model._new_users = NewUsers(loadings, *map(np.array, stored["prior"]))

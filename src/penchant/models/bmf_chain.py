@@ -14,6 +14,7 @@ from penchant.models.vectors import LANES
 from penchant.schemas.bmf import BMFSettings
 
 RATINGS_PER_ROW_FOR_MORE_FACTORS = (20, 60)
+# Work is counted in ratings × vectors of factors, for each sweep.
 RATINGS_LIKE_A_ROW = 16
 WORK_BUDGET = 300_000_000
 SWEEP_RANGE = (50, 300)
@@ -38,9 +39,7 @@ class Sampled(NamedTuple):
 
 def effort(ratings: scipy.sparse.csr_array, settings: BMFSettings) -> tuple[int, int]:
     """The factors and sweeps: as set, or else as the data can support and the budget allows."""
-    rows = np.count_nonzero(np.diff(ratings.indptr)) + np.count_nonzero(
-        np.bincount(ratings.indices)
-    )
+    rows = np.count_nonzero(np.r_[np.diff(ratings.indptr), np.bincount(ratings.indices)])
     # With the weight and the bias, the factors fill whole vectors.
     vectors = 1 + sum(ratings.nnz >= int(rows) * each for each in RATINGS_PER_ROW_FOR_MORE_FACTORS)
     work = vectors * (ratings.nnz + RATINGS_LIKE_A_ROW * rows)

@@ -20,8 +20,6 @@ class Posterior(NamedTuple):
     """One side's means, in the data set's order. Columns: weight, bias, factors."""
 
     rows: np.ndarray
-    newcomer: np.ndarray
-    """The mean of the fifth of the rated rows that have the fewest ratings."""
     coefficients: np.ndarray
     """From features to prior means; the last row is the intercept."""
     variances: np.ndarray
@@ -84,7 +82,7 @@ class Side:
         self._redraw_steadiness(random)
         self.prior.redraw(
             np.sum(moments, 0, np.float64)[:, self.columns],
-            np.sum([block.squares for block in blocks], 0)[self.columns],
+            np.sum([block.squares[self.columns] for block in blocks], 0),
             other.evidence() * noise_precision * self.counts.mean(),
             random,
         )
@@ -137,7 +135,7 @@ class Side:
         )
         rows[self.members] = rated
         variances = np.r_[np.zeros(self.columns.start), 1 / self.prior.precisions] * units**2
-        return Posterior(rows, rated[len(rated) * 4 // 5 :].mean(0), coefficients, variances)
+        return Posterior(rows, coefficients, variances)
 
     def _coefficients(self) -> np.ndarray:
         coefficients = np.zeros((self.features.shape[1], self.state.shape[1]), np.float32)

@@ -1,0 +1,94 @@
+"""Users and items as points, close together where their purchases are alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from penchant import compute
+from penchant.compute import Rows, kernel
+from penchant.models.bmf_lanes import LINE
+from penchant.models.vectors import LANES, empty_rows, full, load, padded, store
+
+POWER_STEPS = 6
+# Items count as bought this much more often, so that tiny cliques don't claim dimensions.
+EXTRA_BUYERS = 10
+
+
+class Embedding(NamedTuple):
+    """The strongest dimension comes first. Small data may have fewer than were asked for."""
+
+    users: np.ndarray
+    items: np.ndarray
+    loadings: np.ndarray
+    """What `embed_user` needs of each item."""
+
+
+def embed_purchases(bought: scipy.sparse.csr_array, rank: int, seed: int) -> Embedding:
+    """A truncated SVD of who bought what, normalised by how much each side does."""
+    user_counts = np.diff(bought.indptr)
+    item_counts = np.bincount(bought.indices, minlength=bought.shape[1])
+    user_scale = np.maximum(user_counts, 1).astype(np.float32) ** -0.5
+    item_scale = (item_counts + EXTRA_BUYERS).astype(np.float32) ** -0.5
+    entries = user_scale.repeat(user_counts) * item_scale.take(bought.indices)
+    normalised = scipy.sparse.csr_array((entries, bought.indices, bought.indptr), bought.shape)
+    with compute.serial_blas():
+        users, items, basis = _svd(normalised, rank, compute.random_stream(seed, "bmf features"))
+    # These make the mean squared length of a row 1.
+    per_user, per_item = ((len(side) / max(side.shape[1], 1)) ** 0.5 for side in (users, items))
+    loadings = basis * item_scale[:, None] * per_user
+    return Embedding(_shortened(users * per_user), _shortened(items * per_item), loadings)
+
+
+def embed_user(loadings: np.ndarray) -> np.ndarray:
+    """The point of a user who bought the items with these loadings."""
+    return _shortened(loadings.sum(axis=0) / len(loadings) ** 0.5)
+
+
+def _shortened(points: np.ndarray) -> np.ndarray:
+    """Within the unit ball, so that a few far points don't dominate whatever is fitted on them."""
+    return points / np.sqrt(1 + np.einsum("...k,...k->...", points, points))[..., None]
+
+
+def _svd(
+    matrix: scipy.sparse.csr_array, rank: int, random: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """By subspace iteration: both sides' coordinates, and the users' basis."""
+    items = random.standard_normal((matrix.shape[1], rank), np.float32)
+    if not rank:
+        return np.empty((matrix.shape[0], 0), np.float32), items, items
+    by_user, by_item = compute.row_shards(matrix), compute.row_shards(matrix.T.tocsr())
+    for _ in range(POWER_STEPS):
+        basis = items @ _whitening(items)
+        users = _product(by_user, basis)
+        items = _product(by_item, users)
+    rotation = _whitening(users)
+    return users @ rotation, items @ rotation, basis @ rotation
+
+
+def _whitening(vectors: np.ndarray) -> np.ndarray:
+    """What makes the columns orthonormal, strongest first, without those that rounding made up."""
+    squares, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+    real = np.flatnonzero(squares > 1e-5 * squares[-1])[::-1]
+    return (axes[:, real] / np.sqrt(squares[real])).astype(np.float32)
+
+
+def _product(shards: list[Rows], vectors: np.ndarray) -> np.ndarray:
+    return np.concatenate(compute.map(_block, shards, padded(vectors)))[:, : vectors.shape[1]]
+
+
+def _block(rows: Rows, vectors: np.ndarray) -> np.ndarray:
+    product = empty_rows(len(rows.indptr) - 1, vectors.shape[1])
+    _multiply(rows, vectors, product)
+    return product
+
+
+@kernel
+def _multiply(rows: Rows, vectors: np.ndarray, product: np.ndarray) -> None:
+    tiles = vectors.shape[1] // LANES
+    for row in range(len(product)):
+        for tile in range(tiles):
+            line = full(0, LINE)
+            for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+                line += rows.values[entry] * load(vectors, rows.indices[entry] * tiles + tile, LINE)
+            store(product, row * tiles + tile, line)
