@@ -29,7 +29,7 @@ MOST_USERS = 5_000
 # A step must gain this many standard errors, so that noise alone seldom moves a setting.
 LEAST_GAIN = 1.0
 # Short fits rank settings much as full ones do.
-ALS_TRIAL_ITERATIONS = 6
+ALS_TRIAL_ITERATIONS = 5
 ASPECT_TRIAL_ITERATIONS = 20
 
 

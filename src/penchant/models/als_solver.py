@@ -23,7 +23,8 @@ from penchant.models.vectors import empty_rows, width_of
 # Any value below 2 lowers the objective.
 OVERSHOOT = 1.7
 PLAIN_ITERATIONS = 2
-START_RANGE = 0.02
+# The random start's Gramian beside the penalty. Much less, and weak factors take long to grow.
+START_SIZE = 0.05
 # Keeps a change of basis invertible where some factors are unused.
 RIDGE = 1e-5
 SHARD_SIZE = 1 << 17
@@ -55,7 +56,8 @@ def fit_factors(
     users, items = _Side(weights, objective, rank), _Side(weights.T.tocsr(), objective, rank)
     with compute.serial_blas():
         users.update(_clear)
-        items.update(_randomise, rank, seed)
+        spread = (12 * START_SIZE * objective.regularization / weights.shape[1]) ** 0.5
+        items.update(_randomise, rank, spread, seed)
         for iteration in compute.progress(range(iterations), "ALS iterations"):
             overshoot = OVERSHOOT if iteration >= PLAIN_ITERATIONS else 1
             users.step(items, overshoot)
@@ -143,11 +145,11 @@ def _clear(shard: _Shard) -> None:
     shard.factors[:] = 0
 
 
-def _randomise(shard: _Shard, rank: int, seed: int) -> None:
+def _randomise(shard: _Shard, rank: int, spread: float, seed: int) -> None:
     block = shard.factors
     compute.random_stream(seed, "als", shard.rows.start).random(dtype=np.float32, out=block)
     block -= 0.5
-    block *= START_RANGE
+    block *= spread
     block[:, rank:] = block[np.diff(shard.rows.indptr) == 0] = 0
 
 
