@@ -43,6 +43,12 @@ def test_falls_back_to_the_best_signal_when_the_others_only_fit_noise():
     assert ranking.weights == {"signal 0": 1}
 
 
+def test_being_disliked_never_lifts_an_item():
+    examples = planted([1, 1, -1], users=500)
+    ranking = learn_ranking(["als", "trend", "rating"], examples, Ranking(weights={}), seed=0)
+    assert ranking.weights.keys() == {"als", "trend"}
+
+
 @given(st.lists(st.lists(st.integers(0, 5), max_size=8), max_size=6), st.integers(1, 5))
 def test_best_of_each_row_is_a_stable_sort(rows, n):
     scores = np.array([score for row in rows for score in row], float)

@@ -32,7 +32,7 @@ class Blend(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     new_items: Ranking = Ranking(
-        weights={"als": 1, "recent taste": 0.2, "neighbours": 0.2, "bought next": 0.2, "rating": 1}
+        weights={"als": 1, "recent taste": 0.2, "neighbours": 0.4, "bought next": 0.2, "rating": 1}
         | {"popularity": -0.1, "trend: 3 days": 0.2, "trend: 14 days": 1.2, "trend: 60 days": -1}
     )
     buy_again: Ranking = Ranking(

@@ -1,6 +1,6 @@
 """Learning the weights of a ranking from what users went on to buy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -30,7 +30,7 @@ class Ranking(BaseModel):
     weights: dict[str, float]
     why: str = "default weights: there are too few validation users to learn from"
     validation_ndcg: dict[str, float] = {}
-    """NDCG@10 among the candidates, of each signal alone and of the blend out of sample."""
+    """Of each signal alone and of the blend out of sample, for users who bought a candidate."""
 
     def contributions(self, signals: Signals) -> Signals:
         """A signal that tonight's data cannot give counts for nothing."""
@@ -70,6 +70,13 @@ def learn_ranking(names: list[str], examples: Examples, default: Ranking, seed: 
     users = examples.pairs.row_count
     if users < LEAST_USERS:
         return default
+    with serial_blas():
+        weights = dict(zip(names, fit_weights(examples).tolist(), strict=True))
+    if weights.get("rating", 0) < 0:
+        # Much-bought items are often poorly rated, but being disliked must never lift an item.
+        kept = [row for row, name in enumerate(names) if part_of(name) != "rating"]
+        examples = replace(examples, signals=examples.signals[kept])
+        return learn_ranking([names[row] for row in kept], examples, default, seed)
     alone = {
         name: float(examples.ndcg(values).mean())
         for name, values in zip(names, examples.signals, strict=True)
@@ -79,7 +86,6 @@ def learn_ranking(names: list[str], examples: Examples, default: Ranking, seed: 
         for fold in range(FOLDS):
             seen, unseen = examples.of_users(folds != fold), examples.of_users(folds == fold)
             gain += unseen.ndcg(fit_weights(seen) @ unseen.signals).sum()
-        weights = dict(zip(names, fit_weights(examples).tolist(), strict=True))
     best, blended = max(alone, key=alone.__getitem__), float(gain / users)
     why = f"the blend beat its best signal, {best}, on {users:,} validation users"
     if blended <= alone[best]:
