@@ -23,8 +23,8 @@ from penchant.report.figures import (
 )
 from penchant.schemas.layers import flattened
 
-ROW_HEIGHT = 36
-LABEL_COLUMNS = 44
+ROW_HEIGHT = 40
+LABEL_COLUMNS = 46
 MOST_MARKED_POINTS = 40
 
 
@@ -36,7 +36,7 @@ def estimates(models: Mapping[str, Any], metric: str, pattern: str = ".3f") -> A
     )
     axes = _rows([words.model(name) for name in models], [words.number(x, pattern) for x in value])
     places = np.arange(len(models))
-    axes.barh(places, value, 0.34, color=[ACCENT, *[PLAIN] * (len(models) - 1)])
+    axes.barh(places, value, 0.3, color=[ACCENT, *[PLAIN] * (len(models) - 1)])
     middle, reach = (low + high) / 2, (high - low) / 2
     axes.errorbar(middle, places, xerr=reach, fmt="none", color=INK, elinewidth=1.2, capsize=3)
     axes.set_xlim(0, 1.02 * np.nanmax([*value, *high, 1e-9]))
@@ -51,7 +51,7 @@ def largest(
     names = sorted(values, key=values.__getitem__, reverse=True)[:most]
     axes = _rows(names, [pattern.format(values[name]) for name in names])
     colours = [ACCENT if name in stressed or not stressed else PLAIN for name in names]
-    axes.barh(range(len(names)), [values[name] for name in names], 0.34, color=colours)
+    axes.barh(range(len(names)), [values[name] for name in names], 0.3, color=colours)
     axes.set_xlim(0, max(values[names[0]], 1e-9))
     return axes
 
@@ -128,7 +128,7 @@ def nights(trend: Sequence[Mapping[str, Any]], lines: Mapping[str, str], pattern
         values = [night.get(key) for night in figures]
         _line(axes, np.array(values, float), colour, name)
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0, handlelength=1)
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
     _label_some(axes, [words.day(night["data_through"]) or "undated" for night in trend], most=3)
     return axes
 
@@ -136,19 +136,19 @@ def nights(trend: Sequence[Mapping[str, Any]], lines: Mapping[str, str], pattern
 def _rows(labels: Sequence[str], values: Sequence[str], bottom: float = 0) -> Axes:
     """Each label goes above its row, where a long one has room even on a phone."""
     axes = canvas(ROW_HEIGHT * len(labels) + bottom, bottom=bottom)
-    axes.set(ylim=(len(labels) - 0.7, -0.7), xticks=[], yticks=[])
+    axes.set(ylim=(len(labels) - 0.72, -0.66), xticks=[], yticks=[])
     axes.spines["bottom"].set_visible(False)
     across = axes.get_yaxis_transform()
     for row, (label, value) in enumerate(zip(labels, values, strict=True)):
-        axes.text(0, row - 0.3, shortened(label, LABEL_COLUMNS), transform=across)
-        axes.text(1, row - 0.3, value, transform=across, ha="right", color=MUTED)
+        axes.text(0, row - 0.28, shortened(label, LABEL_COLUMNS), transform=across)
+        axes.text(1, row - 0.28, value, transform=across, ha="right", color=MUTED)
     return axes
 
 
 def _plot(
     height: float, pattern: str, label: str = "", top: float = 10, whole: bool = False
 ) -> Axes:
-    axes = canvas(height, left=62, bottom=44 if label else 26, top=top)
+    axes = canvas(height, left=60, bottom=44 if label else 26, top=top)
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
     axes.yaxis.set_major_formatter(pattern)
     axes.set_xlabel(label)

@@ -8,7 +8,7 @@ import numpy as np
 
 from penchant.bayesnet import Network
 from penchant.compute import random_stream
-from penchant.preference.variables import PREFERENCE, YES
+from penchant.preference.variables import PREFERENCE, YES, Layout
 
 MOST_ROWS, MOST_COLUMNS = 24, 12
 DRAWS = 5000
@@ -30,9 +30,11 @@ class Grid:
     """How many the grid would have if none were left out."""
 
 
-def grids(network: Network) -> dict[str, Grid]:
+def grids(network: Network, layout: Layout) -> list[Grid]:
+    """The latent's first, then that of the outcome which says what it means."""
+    nodes = dict.fromkeys([PREFERENCE, layout.outcomes[0].name, *layout.responses, *layout.context])
     draws = _draws(network)
-    return {node: _grid(network, node, draws) for node in network.nodes}
+    return [_grid(network, node, draws) for node in nodes]
 
 
 def _grid(network: Network, node: str, draws: Draws) -> Grid:

@@ -14,7 +14,7 @@ from penchant.schemas.outputs import STAMP
 
 SAMPLED_GROUPS = 8
 MOST_CATEGORIES = 20
-KEEN_LIFT = 2
+NOTABLE_LIFT, KEEN_LIFT = 1.2, 2
 HISTORY_QUANTILES = (0.2, 0.55, 0.9)
 LONG_LIST, SHORT_LIST = 5, 3
 
@@ -84,7 +84,7 @@ def _customer(folder: Path, dataset: Dataset, history: pl.DataFrame) -> Customer
         user_id,
         history.height,
         titled(latest.select(ITEM_ID, RATING).head(LONG_LIST)),
-        published("preferences", SHORT_LIST).to_dicts(),
+        published("preferences", SHORT_LIST).filter(pl.col("lift") >= NOTABLE_LIFT).to_dicts(),
         titled(published("recommendations", LONG_LIST)),
         titled(published("buy_again", SHORT_LIST)),
     )

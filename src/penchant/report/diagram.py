@@ -1,19 +1,16 @@
 """The network as boxes and arrows, with each variable in the same place before and after."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
+from penchant.preference.fitting import Diagnostics
 from penchant.preference.variables import PREFERENCE, Layout
 from penchant.report.figures import ACCENT, INK, MUTED, WIDTH, canvas, columns_of, shortened
 
-Edges = Sequence[tuple[str, str]]
-
 ROW_HEIGHT, BOX_HEIGHT = 60, 26
 MOST_ABREAST = 3
-NAME_COLUMNS, COLUMN_WIDTH, PADDING = 15, 7, 16
+NAME_COLUMNS, COLUMN_WIDTH, PADDING = 15, 7, 14
 BENDS = (0, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45, 0.6, -0.6)
 CONTEXT_FILL, RESPONSE_FILL = "#e9ecf2", "#fbe6d0"
 
@@ -21,7 +18,8 @@ CONTEXT_FILL, RESPONSE_FILL = "#e9ecf2", "#fbe6d0"
 class Diagram:
     """Context at the top, parents above their children; then the latent; then the responses."""
 
-    def __init__(self, layout: Layout, before: Edges, after: Edges) -> None:
+    def __init__(self, diagnostics: Diagnostics, layout: Layout) -> None:
+        before, after = diagnostics.edges_before, diagnostics.edges
         self.responses, self.before, self.after = layout.responses, before, after
         rows = [*_generations(layout.context, [*before, *after]), [PREFERENCE], layout.responses]
         rows = [row[n : n + MOST_ABREAST] for row in rows for n in range(0, len(row), MOST_ABREAST)]
@@ -85,7 +83,7 @@ class Diagram:
         return int(hidden.sum() + ((curve < 0) | (curve > [WIDTH, self.height])).sum())
 
 
-def _generations(names: list[str], edges: Edges) -> list[list[str]]:
+def _generations(names: list[str], edges: list[tuple[str, str]]) -> list[list[str]]:
     rows, waiting = [], names
     while waiting:
         children = {child for parent, child in edges if parent in waiting}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from itertools import accumulate
-from typing import ParamSpec
+from typing import Any, ParamSpec, cast
 
 import matplotlib.style
 from markupsafe import Markup
@@ -25,12 +25,13 @@ INK, MUTED, RULE = "#1d2433", "#5b6475", "#e3e6ec"
 ACCENT, SECOND, PLAIN = "#2757c4", "#c2610c", "#b4bccb"
 PALE_ACCENT = "#c3d3f5"
 
+NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "penchant",
     "text.parse_math": False,
     "text.color": INK,
-    "font.size": 12.5,
+    "font.size": 13.5,
     "axes.edgecolor": PLAIN,
     "axes.labelcolor": MUTED,
     "axes.axisbelow": True,
@@ -39,7 +40,10 @@ STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "grid.color": RULE,
+    "legend.columnspacing": 1,
     "legend.frameon": False,
+    "legend.handlelength": 1,
+    "legend.handletextpad": 0.5,
     "lines.linewidth": 2,
     "xtick.color": PLAIN,
     "xtick.labelcolor": MUTED,
@@ -64,18 +68,21 @@ def canvas(height: float, left: float = 0, bottom: float = 0, top: float = 0) ->
     return figure.add_axes((left / WIDTH, bottom / height, *size))
 
 
+def rendered(axes: Axes, **options: Any) -> bytes:
+    file = io.BytesIO()
+    cast(Figure, axes.figure).savefig(file, **options)
+    return file.getvalue()
+
+
 def as_svg(draw: Callable[Arguments, Axes]) -> Callable[Arguments, Markup]:
     """Make a drawing function return an element for the page. Matplotlib escapes its text."""
 
     @wraps(draw)
     def element(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Markup:
-        document = io.StringIO()
         with styled():
-            figure = draw(*arguments, **keywords).get_figure(root=True)
-            assert figure
-            metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            figure.savefig(document, format="svg", transparent=True, metadata=metadata)
-        svg = "<svg" + document.getvalue().partition("<svg")[2]
+            axes = draw(*arguments, **keywords)
+            document = rendered(axes, format="svg", transparent=True, metadata=NO_METADATA)
+        svg = "<svg" + document.decode().partition("<svg")[2]
         # Every figure numbers its groups from one, and the ids of a page must differ.
         return Markup(re.sub(r'<g id="[^"]*"', "<g", svg))
 

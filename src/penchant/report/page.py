@@ -1,6 +1,6 @@
 """From a version's folder to one HTML file that needs nothing else."""
 
-import io
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,12 @@ from penchant.preference.variables import Layout
 from penchant.report import charts, customers, words
 from penchant.report.cpts import grids
 from penchant.report.diagram import Diagram
-from penchant.report.figures import as_svg, styled
+from penchant.report.figures import as_svg, rendered, styled
 from penchant.report.verdict import FORECASTS, Verdict
 from penchant.schemas.quality import Quality
 from penchant.serving.segments import segment_table
 
+FILTERS = ("compared", "counted", "day", "listed", "model", "number", "percent")
 LONGEST_TEXT = 700
 PICTURE_DPI = 130
 
@@ -30,44 +31,40 @@ def write_report(folder: Path, manifest: dict[str, Any]) -> None:
     metrics = read_json(folder / "metrics.json")
     quality = Quality(**read_json(folder / "quality.json"))
     dataset, aspects = Dataset.load(folder / "dataset"), AspectModel.load(folder / "aspects")
-    fitted, diagram = _network(folder)
-    page = (
-        _templates()
-        .get_template("report.html")
-        .render(
-            manifest=manifest,
-            metrics=metrics,
-            quality=quality,
-            tuning=read_json(folder / TUNING),
-            verdict=Verdict(manifest, metrics, quality, fitted.diagnostics),
-            diagnostics=fitted.diagnostics,
-            diagram=as_svg(diagram.draw),
-            grids=grids(fitted.network),
-            tastes=customers.tastes(folder),
-            customers=customers.sample_customers(folder, dataset),
-            scale=dataset.scale,
-            segments=segment_table(dataset, aspects).to_dicts(),
-            aspects=aspects,
-        )
+    fitted, layout = _network(folder)
+    template = _templates().get_template("report.html")
+    page = template.render(
+        manifest=manifest,
+        metrics=metrics,
+        quality=quality,
+        tuning=read_json(folder / TUNING),
+        scale=dataset.scale,
+        verdict=Verdict(manifest, metrics, quality, fitted.diagnostics),
+        diagnostics=fitted.diagnostics,
+        diagram=as_svg(Diagram(fitted.diagnostics, layout).draw),
+        grids=grids(fitted.network, layout),
+        tastes=customers.tastes(folder),
+        aspects=aspects,
+        segments=segment_table(dataset, aspects).to_dicts(),
+        customers=customers.sample_customers(folder, dataset),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
 def network_picture(folder: Path) -> bytes:
     """The network with its latent preference, as a PNG."""
-    picture = io.BytesIO()
+    fitted, layout = _network(folder)
     with styled():
-        figure = _network(folder)[1].draw(with_latent=True).get_figure(root=True)
-        assert figure
-        figure.savefig(picture, format="png", dpi=PICTURE_DPI)
-    return picture.getvalue()
+        axes = Diagram(fitted.diagnostics, layout).draw(with_latent=True)
+        return rendered(axes, format="png", dpi=PICTURE_DPI)
 
 
-def _network(folder: Path) -> tuple[Fitted, Diagram]:
-    fitted, layout = Fitted.load(folder / "preferences"), Layout.load(folder / "preferences")
-    return fitted, Diagram(layout, fitted.diagnostics.edges_before, fitted.diagnostics.edges)
+def _network(folder: Path) -> tuple[Fitted, Layout]:
+    """Without the preference model's row for every user."""
+    return Fitted.load(folder / "preferences"), Layout.load(folder / "preferences")
 
 
+@cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("penchant.report"),
@@ -77,8 +74,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (words.number, words.percent, words.counted, words.day, words.model, words.compared)
-    templates.filters |= {each.__name__: each for each in filters}
+    templates.filters |= {name: getattr(words, name) for name in FILTERS}
     templates.tests["known"] = words.is_known
     templates.globals |= {"charts": charts, "FORECASTS": FORECASTS}
     return templates

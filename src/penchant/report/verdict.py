@@ -26,7 +26,6 @@ class Concern(NamedTuple):
     text: str
     section: str
     """Where the report says more."""
-    is_grave: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,14 +41,12 @@ class Verdict:
 
     @property
     def is_conclusive(self) -> bool:
-        lists = self.metrics["lists"]
-        return bool(lists) and lists["users"] >= self.manifest["settings"]["gate"]["least_users"]
+        return self._can_judge(self.metrics["lists"])
 
-    @property
-    def strongest_baseline(self) -> str | None:
-        gains = self.metrics["lists"]["over"]
-        known = [name for name in BASELINES if is_known(gains.get(name))]
-        return min(known, key=lambda name: gains[name]["value"], default=None)
+    def gains(self, scores: Any) -> dict[str, Any]:
+        """Ours over each rival. A few users can give a narrow interval that means nothing."""
+        gains = scores["over"] if self._can_judge(scores) else {}
+        return {name: gain for name, gain in gains.items() if is_known(gain)}
 
     def findings(self) -> Iterator[str]:
         lists = self.metrics["lists"]
@@ -57,53 +54,52 @@ class Verdict:
             users = counted(lists["users"] if lists else 0, "customer")
             yield f"With {users} to test on, it is too early to say how good the lists are."
             return
-        ours, best_sellers = (
-            percent(lists["models"][name]["hit_rate"]["value"]) for name in (OURS, "popularity")
-        )
+        gains = self.gains(lists)
+        baselines = [name for name in BASELINES if name in gains]
+        baseline = min(baselines, key=lambda name: gains[name]["value"], default=BASELINES[0])
+        ours, theirs = (lists["models"][name]["hit_rate"]["value"] for name in (OURS, baseline))
         yield (
-            f"In a test on purchases that the models had not seen, {ours} of "
-            f"{lists['users']:,} customers chose something from their top ten. "
-            f"With {rival('popularity')}, {best_sellers} did."
+            f"In a test on purchases that the models had not seen, {percent(ours)} of "
+            f"{counted(lists['users'], 'customer')} chose something from their top ten. With the "
+            f"strongest simple method, {rival(baseline)}, {percent(theirs)} did."
         )
-        if baseline := self.strongest_baseline:
-            yield (
-                f"The ranking is {compared(lists['over'][baseline], baseline)}, "
-                "the strongest of the simple methods."
-            )
-        if is_known(gain := lists["over"].get(INCUMBENT)):
-            yield f"It is {compared(gain, INCUMBENT)}."
+        if claims := [
+            compared(gains[name], name) for name in (baseline, INCUMBENT) if name in gains
+        ]:
+            yield f"Counting how near the top the hits are, Penchant is {', and '.join(claims)}."
+
+    @property
+    def refusals(self) -> list[str]:
+        return [each["finding"] for each in self.manifest["gate"] if each["result"] == "failed"]
 
     def concerns(self) -> list[Concern]:
-        found = [*self._of_gate(), *self._of_data(), *self._of_models()]
-        return sorted(found, key=lambda each: not each.is_grave)
+        return [*self._of_gate(), *self._of_data(), *self._of_models()]
+
+    def _can_judge(self, scores: Any) -> bool:
+        return bool(scores) and scores["users"] >= self.manifest["settings"]["gate"]["least_users"]
 
     def _of_gate(self) -> Iterator[Concern]:
         for check in self.manifest["gate"]:
-            if check["result"] != "passed":
-                yield Concern(check["finding"], "gate", check["result"] == "failed")
+            if check["result"] not in ("passed", "failed"):
+                yield Concern(check["finding"], "gate")
 
     def _of_data(self) -> Iterator[Concern]:
         for check in self.quality.checks:
             if check.result != "passed":
-                yield Concern(check.finding, "data", check.result == "failed")
+                yield Concern(check.finding, "data")
         for table, rows in self.quality.rows.items():
-            if faulty := sum(rows.quarantined.values()):
-                text = f"Quarantined as faulty: {counted(faulty, 'row')} of the {table}."
-                yield Concern(text, "data")
             for reason, count in rows.set_aside.items():
                 if count > LARGEST_SHARE_SET_ASIDE * rows.read:
                     share = percent(count / rows.read)
                     yield Concern(f"{share} of the {table} were set aside: {reason}.", "data")
 
     def _of_models(self) -> Iterator[Concern]:
-        gains = self.metrics["lists"]["over"] if self.is_conclusive else {}
-        for name, gain in gains.items():
-            is_gated = name in (*BASELINES, INCUMBENT)
-            if not is_gated and is_known(gain) and gain["high"] < 0:
+        for name, gain in self.gains(self.metrics["lists"]).items():
+            if name not in (*BASELINES, INCUMBENT) and gain["high"] < 0:  # the gate judges those
                 yield Concern(f"The ranking is {compared(gain, name)}.", "accuracy")
         for key, claim in FORECASTS.items():
             scores = (self.metrics["probabilities"] or {}).get(key)
-            error = scores and scores["calibration_error"]
+            error = scores["calibration_error"] if scores else {}
             if self.is_conclusive and is_known(error) and error["low"] > LARGEST_CALIBRATION_ERROR:
                 points = number(100 * error["value"], ".0f")
                 yield Concern(

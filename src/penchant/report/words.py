@@ -1,7 +1,7 @@
 """Numbers, dates and the models' names, as a reader outside the field would say them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 MISSING = "–"
@@ -21,10 +21,12 @@ MODELS = {
 RIVALS = {
     "popularity": "a list of best sellers",
     "recent popularity": "a list of what is selling now",
-    "item neighbours": "“customers also bought” lists",
+    "item neighbours": "“bought together” lists",
     "current settings": "the current version's settings",
     "most frequent": "each customer's most frequent purchases",
-    "without": "with the rated purchases alone",
+    "without": "from the rated purchases alone",
+    "ALS": "the ALS model alone",
+    "aspects": "the aspect model alone",
 }
 
 
@@ -34,7 +36,7 @@ def model(name: str) -> str:
 
 def rival(name: str) -> str:
     """A model's name in the middle of a sentence."""
-    return RIVALS.get(name, f"the {name} model alone")
+    return RIVALS.get(name, name)
 
 
 def number(value: float | None, pattern: str = ",") -> str:
@@ -44,8 +46,13 @@ def number(value: float | None, pattern: str = ",") -> str:
 
 
 def percent(value: float | None) -> str:
-    """A share that is not nothing never reads as 0%."""
-    return "<1%" if value and 0 < value < 0.005 else number(value, ".0%")
+    """Only nothing reads as 0%, and only everything as 100%."""
+    text = number(value, ".0%")
+    return {"0%": "<1%", "100%": ">99%"}.get(text, text) if value and 0 < value < 1 else text
+
+
+def listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def counted(count: int, noun: str) -> str:
@@ -65,7 +72,7 @@ def is_known(estimate: Mapping[str, float | None] | None) -> bool:
 
 def compared(gain: Mapping[str, float], name: str) -> str:
     """A gain counts as better or worse only where its interval leaves out zero."""
-    interval = f"{number(gain['low'], '+.0%')} to {number(gain['high'], '+.0%')}"
+    interval = f"{number(gain['low'], '+z.0%')} to {number(gain['high'], '+z.0%')}"
     if gain["low"] <= 0 <= gain["high"]:
         return f"not clearly better or worse than {rival(name)} ({interval})"
     direction = "better" if gain["value"] > 0 else "worse"
