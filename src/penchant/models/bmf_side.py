@@ -81,8 +81,8 @@ class Side:
         np.concatenate([block.drawn for block in blocks], out=self.state[:-1])
         self._redraw_steadiness(random)
         self.prior.redraw(
-            np.sum(moments, 0, np.float64)[:, self.columns],
-            np.sum([block.squares[self.columns] for block in blocks], 0),
+            np.array(moments, np.float64).sum(axis=0)[:, self.columns],
+            np.array([block.squares for block in blocks]).sum(axis=0)[self.columns],
             other.evidence() * noise_precision * self.counts.mean(),
             random,
         )
