@@ -177,7 +177,7 @@ class AspectModel:
             typical = self.items.at(self.typical_items(aspect)).to_frame()
             rows = typical.join(dataset.item_table, ITEM_ID, "left", maintain_order="left")
             titles.append(rows[TITLE].fill_null(rows[ITEM_ID]))
-        return labels.distinct_names(titles, self.numbers)
+        return labels.distinct_names(titles)
 
     def numbered_like(self, previous: "AspectModel") -> Self:
         """This model, with each aspect that continues one of `previous` under that one's number."""

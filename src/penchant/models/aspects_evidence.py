@@ -72,7 +72,7 @@ class Material:
         users, levels = len(self.users), len(self.ratings.values)
         if self.embedding is None:
             return random_start((users, len(self.items)), levels, aspects, self.seed)
-        return clustered_start(self.embedding, self.buyers, users, levels, aspects, self.seed)
+        return clustered_start(self.embedding, self.buyers, users, levels, aspects)
 
 
 def _account_weights(activity: np.ndarray, capped: bool) -> np.ndarray:

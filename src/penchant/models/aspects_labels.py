@@ -10,7 +10,7 @@ from penchant.dataset.ids import UNKNOWN
 
 TITLES_IN_A_NAME = 2
 LONGEST_TITLE = 40
-# Of the overlap between two aspects' P(i|z), which is 0 with no item in common and 1 if equal.
+# The least cosine between two aspects' P(i|z) at which one continues the other.
 SUCCESSOR_OVERLAP = 0.3
 
 
@@ -22,8 +22,8 @@ def typical_items(item_factors: np.ndarray, shares: np.ndarray, aspect: int, n: 
     return best[np.lexsort((best, -typicality[best]))]
 
 
-def distinct_names(titles: list[pl.Series], numbers: np.ndarray) -> list[str]:
-    """Join each aspect's first few titles; its number tells apart what would read the same."""
+def distinct_names(titles: list[pl.Series]) -> list[str]:
+    """Join each aspect's first few titles; a running count tells apart what would read the same."""
     names = [
         " · ".join(
             _shortened(title) for title in own.unique(maintain_order=True)[:TITLES_IN_A_NAME]
@@ -31,8 +31,8 @@ def distinct_names(titles: list[pl.Series], numbers: np.ndarray) -> list[str]:
         for own in titles
     ]
     return [
-        name if names.count(name) == 1 else f"{name} ({number})"
-        for name, number in zip(names, numbers, strict=True)
+        name if names.count(name) == 1 else f"{name} ({names[:place].count(name) + 1})"
+        for place, name in enumerate(names)
     ]
 
 

@@ -1,6 +1,10 @@
-"""Where EM begins: at random, as in the paper, or from clusters of items bought together."""
+"""Where EM begins: at random, as in the paper, or from clusters of items bought together.
+
+The clusters draw no lots by position, so that similar data gives similar segments.
+"""
 
 import numpy as np
+from scipy.special import softmax
 
 from penchant import compute
 from penchant.dataset import Dataset
@@ -8,10 +12,11 @@ from penchant.models.aspects_em import FLOOR, Counts
 from penchant.models.embedding import embed_purchases
 
 EMBEDDING_RANK = 32
-SAMPLED_PURCHASES = 4_000
-CLUSTERING_ROUNDS = 15
-# How strongly an item begins in its nearest cluster, per unit of cosine.
-SHARPNESS = 5
+CLUSTERED_ITEMS = 4_000
+CANDIDATE_CENTRES = 400
+CLUSTERING_ROUNDS = 30
+# How strongly an item leans to its nearest centre, per unit of cosine.
+CLUSTERING_SHARPNESS, START_SHARPNESS = 16, 5
 
 
 def random_start(shape: tuple[int, int], levels: int, aspects: int, seed: int) -> Counts:
@@ -27,30 +32,33 @@ def embed_items(dataset: Dataset, seed: int) -> np.ndarray:
 
 
 def clustered_start(
-    embedding: np.ndarray, buyers: np.ndarray, users: int, levels: int, aspects: int, seed: int
+    embedding: np.ndarray, buyers: np.ndarray, users: int, levels: int, aspects: int
 ) -> Counts:
     """Items begin in clusters, and users and ratings undecided, to follow them at once."""
-    random = compute.random_stream(seed, "aspects")
-    leading = embedding[:, : aspects + 1]
-    directions = _unit(leading)
-    sample = directions[random.choice(len(buyers), SAMPLED_PURCHASES, p=buyers / buyers.sum())]
+    directions = _unit(embedding[:, : aspects + 1])
+    popular = np.argsort(-buyers, kind="stable")[: min(CLUSTERED_ITEMS, np.count_nonzero(buyers))]
+    points, weights = directions[popular], buyers[popular].astype(np.float32)
     with compute.serial_blas():
-        affinity = np.exp(SHARPNESS * directions @ _centres(sample, aspects, random).T)
-    affinity *= ((buyers + FLOOR) / affinity.sum(axis=1)).astype(np.float32)[:, None]
-    return Counts(np.ones((users, aspects), np.float32), affinity, np.ones((levels, aspects)))
+        centres = _first_centres(points, weights, aspects)
+        for _ in range(CLUSTERING_ROUNDS):
+            centres = _unit((_leanings(points, centres, CLUSTERING_SHARPNESS).T * weights) @ points)
+        items = _leanings(directions, centres, START_SHARPNESS)
+    items *= (buyers + FLOOR).astype(np.float32)[:, None]
+    return Counts(np.ones((users, aspects), np.float32), items, np.ones((levels, aspects)))
 
 
-def _centres(points: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """Spherical k-means, from points that are drawn far from each other."""
-    centres, nearest = np.empty((count, points.shape[1]), np.float32), np.full(len(points), -1.0)
-    for cluster in range(count):
-        odds = (1 - nearest) ** 2 + FLOOR
-        centres[cluster] = points[random.choice(len(points), p=odds / odds.sum())]
-        nearest = np.maximum(nearest, points @ centres[cluster])
-    for _ in range(CLUSTERING_ROUNDS):
-        members = np.eye(count, dtype=np.float32)[(points @ centres.T).argmax(axis=1)]
-        centres = _unit(centres + members.T @ points)
-    return centres
+def _first_centres(points: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Each in turn is the candidate that brings the points closest to a centre."""
+    cosines = points[:CANDIDATE_CENTRES] @ points.T
+    chosen, nearest = [], np.full(len(points), -1, np.float32)
+    for _ in range(count):
+        chosen.append((np.maximum(cosines, nearest) @ weights).argmax())
+        nearest = np.maximum(nearest, cosines[chosen[-1]])
+    return points[chosen]
+
+
+def _leanings(points: np.ndarray, centres: np.ndarray, sharpness: float) -> np.ndarray:
+    return softmax(points @ (sharpness * centres.T), axis=1)
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
