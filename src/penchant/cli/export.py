@@ -77,23 +77,21 @@ def export(
 
     rows: str | pl.DataFrame = table
     if table == "audience":
-        choice = choice_of(category, item, where, title_matches)
+        choice, category = choice_of(category, item, where, title_matches), None
         rows = model.audience(
             size=size, least_score=least_score, new_buyers=new_buyers, opt_out=left_out, **choice
         )
     elif item or where or title_matches or size or new_buyers or least_score is not None:
         raise InputError("Options that choose items or cut a ranking are for `export audience`.")
-    elif category:
-        lists = {
-            "recommendations": model.recommend,
-            "buy_again": model.buy_again,
-            "similar_items": model.similar,
-        }
-        if table not in lists:
-            raise InputError("--category is for lists and audiences.")
-        rows = lists[table](n=top or model.published.list_length, category=category)
     written = model.export(
-        rows, file, top=top, wide=wide, opt_out=left_out, control=control, seed=seed
+        rows,
+        file,
+        top=top,
+        wide=wide,
+        opt_out=left_out,
+        control=control,
+        seed=seed,
+        category=category,
     )
     for path, count in written.items():
         group = " (the control group: don't contact them)" if path == control_file(file) else ""
@@ -111,7 +109,9 @@ def _opted_out(model: "Model", files: list[Path], column: str | None) -> "pl.Ser
     for file in files:
         listed = read_opt_outs(file, column, customers)
         found.append(opted_out(listed, customers))
-        strangers = len(listed) - matches(listed, customers)["listed"].n_unique()
-        rest = f"; {strangers:,} of its {len(listed):,} ids match no customer" if strangers else ""
-        say(f"{file} opts out {len(found[-1]):,} customers{rest}.")
+        say(f"{file} opts out {len(found[-1]):,} customers.")
+        strangers = listed.filter(~listed.is_in(matches(listed, customers)["listed"].implode()))
+        if len(strangers):
+            some = ", ".join(map(repr, strangers[:3])) + ("…" if len(strangers) > 3 else ".")
+            say(f"No customer matches {len(strangers):,} of its {len(listed):,} ids: {some}")
     return pl.concat(found)

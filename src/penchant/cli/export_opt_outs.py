@@ -7,7 +7,7 @@ import polars as pl
 
 from penchant.errors import InputError, UnknownNameError
 from penchant.intake import AmbiguityError
-from penchant.intake.cells import LINE
+from penchant.intake.cells import LINE, LINES
 from penchant.intake.files import SourceFile
 from penchant.intake.formats import read_cells
 from penchant.intake.headers import is_header, map_columns
@@ -26,7 +26,7 @@ def read_opt_outs(path: Path, column: str | None, customers: pl.Series) -> pl.Se
         raise InputError(f"The opt-out file {path} does not exist.")
     name = None if column is None or column.isdecimal() else column
     file = SourceFile("users", UserSource(path=str(path), user_id=name), 0, path, str(path))
-    names, columns = _read(file)
+    names, columns = _read(file, customers)
     if not names:
         raise file.refusal("it is empty. If nobody has opted out, leave --opt-out off.")
     if column and not name:
@@ -46,20 +46,44 @@ def read_opt_outs(path: Path, column: str | None, customers: pl.Series) -> pl.Se
     return fitting[0]
 
 
-def _read(file: SourceFile) -> tuple[list[str], list[pl.Series]]:
-    """The header, and each column's distinct values. A row that cannot be read stops it all."""
+def _read(file: SourceFile, customers: pl.Series) -> tuple[list[str], list[pl.Series]]:
+    """The header, and each column's distinct values."""
     try:
-        cells = read_cells(file)
+        names, rows = _rows(file)
     except AmbiguityError as error:
         if error.setting != "users.columns":
             raise InputError(f"{error.finding} Save the opt-outs as a file of their own.") from None
-        (unnamed,) = error.choices.values()
-        numbered = [f"column {place + 1}" for place in range(len(unnamed))]
-        source = file.source.model_copy(update={"columns": numbered})
-        cells = read_cells(replace(file, source=source))
-    blank = pl.DataFrame(schema={str(place): pl.Null for place in range(len(cells.names))})
-    rows = pl.concat([blank, *cells.batches], how="diagonal_relaxed")
-    if FAULT in rows and (faulty := rows.drop_nulls(FAULT)).height:
-        raise file.refusal(f"{faulty[FAULT][0]}, so an opt-out could be missed.", faulty[LINE][0])
-    texts = (as_ids(rows[place]).str.strip_chars() for place in blank.columns)
-    return cells.names, [each.filter(each != "").unique(maintain_order=True) for each in texts]
+        (likely_names,) = error.choices.values()
+        names, rows = _rows(_without_header(file, len(likely_names)))
+    _refuse_lost_rows(file, rows, customers)
+    header = names if is_header(file, names) else [""] * len(names)
+    if file.format == "delimited" and any(header):
+        # What stands above a header passes for a title, but in joined files it is opt-outs.
+        _, rows = _rows(_without_header(file, len(names)))
+    columns = (as_ids(rows[str(place)]).str.strip_chars() for place in range(len(names)))
+    return names, [
+        each.filter(~each.is_in(["", name])).unique(maintain_order=True)
+        for each, name in zip(columns, header, strict=True)
+    ]
+
+
+def _rows(file: SourceFile) -> tuple[list[str], pl.DataFrame]:
+    cells = read_cells(file)
+    blank = pl.DataFrame(schema={str(place): pl.Null for place in range(len(cells.names))} | LINES)
+    return cells.names, pl.concat([blank, *cells.batches], how="diagonal_relaxed")
+
+
+def _without_header(file: SourceFile, width: int) -> SourceFile:
+    numbered = [f"column {place + 1}" for place in range(width)]
+    return replace(file, source=file.source.model_copy(update={"columns": numbered}))
+
+
+def _refuse_lost_rows(file: SourceFile, rows: pl.DataFrame, customers: pl.Series) -> None:
+    """A malformed row, or one that a stray quote has made part of the cell above."""
+    below = pl.selectors.string().str.extract(r"(?s)\n(.*)").str.extract_all(r"[^,;|\s]+")
+    swallows = pl.any_horizontal(
+        below.list.eval(pl.element().is_in(customers.implode())).list.any()
+    )
+    fault = pl.coalesce(FAULT, pl.when(swallows).then(pl.lit("a quote is not closed")))
+    for problem, line in rows.select(fault, LINE).drop_nulls().head(1).rows():
+        raise file.refusal(f"{problem}, so an opt-out could be missed.", line)

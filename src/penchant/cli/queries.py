@@ -1,5 +1,6 @@
 """Commands that ask a version about one customer or one item."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -138,12 +139,22 @@ def _news(
     ratings = single_assignments(rated, "--rated")
     if items := [*(bought or ()), *ratings]:
         _require_items(model, items)
-        stars = [None for _ in bought or ()] + list(ratings.values())
+        stars = [None for _ in bought or ()] + [_rating(model, each) for each in ratings.values()]
         news["events"] = {"user_id": [user] * len(items), "item_id": items, "rating": stars}
     if attributes := single_assignments(attribute, "--attribute"):
         model.published.live.require_attributes(attributes)
         news["attributes"] = [{"user_id": user, **attributes}]
     return news
+
+
+def _rating(model: "Model", text: str) -> float:
+    scale = model.published.live.dataset.scale
+    if scale is None:
+        raise InputError("This version was made without ratings. Use --bought.")
+    with suppress(ValueError):
+        if scale.low <= float(text) <= scale.high:
+            return float(text)
+    raise InputError(f"A rating is a number from {scale.low:g} to {scale.high:g}, not {text!r}.")
 
 
 def _require_items(model: "Model", items: list[str]) -> None:

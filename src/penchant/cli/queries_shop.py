@@ -16,6 +16,7 @@ from penchant.cli.queries_options import (
     WhereOption,
     choice_of,
     open_model,
+    remark,
     several,
     show,
     single_assignments,
@@ -47,7 +48,10 @@ def audience(
 ) -> None:
     """Rank the customers who are likeliest to buy an item, a category or any selection."""
     model, choice = open_model(lake, version), choice_of(category, item, where, title_matches)
-    what = _described(model.items(**choice))
+    items = model.items(**choice)
+    what = _described(items)
+    if gone := (~items["available"]).sum():
+        remark(f"Unavailable: {gone:,} of the {len(items):,} chosen items.")
     if back_test:
         if size or least_score is not None or new_buyers:
             raise InputError("--back-test tries several sizes of the whole audience; give no cut.")
@@ -56,9 +60,7 @@ def audience(
     shown = table if as_json or size else table.head(CUSTOMERS_SHOWN)
     show(shown, as_json, f"Audience for {what}", ["rank", "user_id", "score", "bought_before"])
     if len(shown) < len(table):
-        say(
-            f"\nThe first {len(shown)} of {len(table):,}. `penchant export audience` writes them all."
-        )
+        say(f"\nThe first {len(shown)} of {len(table):,}. For all: `penchant export audience`.")
     return None
 
 

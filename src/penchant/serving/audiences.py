@@ -1,7 +1,7 @@
 """Who is likeliest to buy from a selection of items.
 
 A list compares items for one customer, but an audience compares customers, so how much they buy
-counts too: score = activity × the share of their next purchases that will fall in the selection.
+counts too. The score adds their first purchases of chosen items to their re-orders of them.
 """
 
 import numpy as np
@@ -15,14 +15,13 @@ from penchant.serving.placement import Placement
 from penchant.serving.shoppers import WEIGHT_IF_NOT_LIKED
 from penchant.serving.trend import days_before
 
-DAYS_TO_HALF_WEIGHT = 90
-# Below 1, because heavy buyers drift back towards the mean.
-ACTIVITY_POWER = 0.75
+DAYS_TO_HALF_WEIGHT = 180
+# What puts customers who have bought nothing in order.
 LEAST_ACTIVITY = 0.1
 # As how many of the customer's own purchases the aspects' forecast counts.
 TRUST_IN_ASPECTS = 30
-# The same for the shop's share of re-orders.
-TRUST_IN_SHOP = 5
+# Re-orders are forecast more surely than first purchases.
+WEIGHT_OF_REORDERS = 3
 
 
 def audience_table(dataset: Dataset, aspects: AspectModel, chosen: np.ndarray) -> pl.DataFrame:
@@ -33,10 +32,8 @@ def audience_table(dataset: Dataset, aspects: AspectModel, chosen: np.ndarray) -
     def per_user(values: np.ndarray) -> np.ndarray:
         return np.bincount(users, values, dataset.shape[0])
 
-    age = dataset.pairs.select(days_before(dataset.now, LAST_AT)).to_series()
-    weights = counts / (
-        1 + age.fill_null(strategy="max").fill_null(0).to_numpy() / DAYS_TO_HALF_WEIGHT
-    )
+    days = days_before(dataset.now, LAST_AT).fill_null(strategy="max").fill_null(0)
+    weights = counts / (1 + dataset.pairs.select(days).to_series().to_numpy() / DAYS_TO_HALF_WEIGHT)
     activity = per_user(weights) + LEAST_ACTIVITY
     own = per_user(weights * is_chosen * _enjoyment(dataset))
 
@@ -45,10 +42,8 @@ def audience_table(dataset: Dataset, aspects: AspectModel, chosen: np.ndarray) -
     forecast = _share_of_new_purchases(dataset, aspects, chosen, buyers > 0)
     taste = (own * not_yet_owned + TRUST_IN_ASPECTS * forecast) / (activity + TRUST_IN_ASPECTS)
 
-    repeats = np.maximum(counts - 1, 0)
-    usual = TRUST_IN_SHOP * repeats.sum(dtype=np.float64) / counts.sum(dtype=np.float64)
-    reordering = (per_user(repeats) + usual) / (per_user(counts) + TRUST_IN_SHOP)
-    score = activity**ACTIVITY_POWER * ((1 - reordering) * taste + reordering * own / activity)
+    reordered = np.maximum(counts - 1, 0).sum(dtype=np.float64) / counts.sum(dtype=np.float64)
+    score = (1 - reordered) * activity * taste + WEIGHT_OF_REORDERS * reordered * own
     return dataset.users.ids.to_frame().with_columns(
         score=pl.Series(score / (score.mean() or 1), dtype=pl.Float32),
         bought_before=per_user(counts * is_chosen).round().astype(np.int64),

@@ -1,5 +1,7 @@
 """How an audience would have done, against mailing those who bought such items before."""
 
+from typing import Any, Self
+
 import numpy as np
 import polars as pl
 
@@ -22,23 +24,27 @@ MOST_USERS = 50_000
 
 
 class Replay:
-    """The lake's events up to a cut, aspects fitted on those alone, and what was bought next."""
+    """Events up to a cut, aspects fitted on those alone, and what was bought next."""
 
-    def __init__(self, lake: Lake, models: Models) -> None:
-        seed, scale = models.aspects.seed, models.dataset.scale
-        events = _events(lake, models.dataset, seed)
+    def __init__(
+        self, events: pl.DataFrame, items: Any, aspects: AspectModel, liked: float | None = None
+    ) -> None:
         try:
-            split = split_events(events, SplitSettings(method="time"), seed)
+            split = split_events(events, SplitSettings(method="time"), aspects.seed)
         except InputError:  # undated
-            split = split_events(events, SplitSettings(method="random"), seed)
-        catalogue = models.dataset.item_table
-        self.dataset = Dataset.of(
-            split.before_test, catalogue, liked=scale.liked if scale else None
-        )
-        self.aspects = AspectModel(**models.aspects.settings.model_dump(), seed=seed)
-        self.aspects.fit(self.dataset)
+            split = split_events(events, SplitSettings(method="random"), aspects.seed)
+        self.dataset = Dataset.of(split.before_test, items, liked=liked)
+        self.aspects = aspects.fit(self.dataset)
         later = Holdout.of(split.test, self.dataset).of_known_users().pairs
         self.bought_next = later.filter(pl.col(LIKED).fill_null(True))
+
+    @classmethod
+    def of(cls, lake: Lake, models: Models) -> Self:
+        """With a version's catalogue and settings, but nothing that it has learned."""
+        dataset, seed = models.dataset, models.aspects.seed
+        aspects = AspectModel(**models.aspects.settings.model_dump(), seed=seed)
+        liked = dataset.scale.liked if dataset.scale else None
+        return cls(_events(lake, dataset, seed), dataset.item_table, aspects, liked)
 
     def results(self, item_ids: pl.Series) -> pl.DataFrame:
         """For audiences of several sizes, how many of their members went on to buy."""

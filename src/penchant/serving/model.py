@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from penchant.errors import LakeError, UnknownNameError
+from penchant.errors import InputError, LakeError, UnknownNameError
 from penchant.lake import Lake
 from penchant.lake.versions import MANIFEST, open_version
 from penchant.schemas.columns import ITEM_ID, USER_ID
@@ -19,6 +19,9 @@ from penchant.serving.questions import Choice, ListRules, Narrowing, Probabiliti
 
 if TYPE_CHECKING:
     from penchant.serving.live import Live
+
+LISTS = {"recommendations": "recommend", "buy_again": "buy_again", "similar_items": "similar"}
+"""For each stored list, the method of the recommender that made it."""
 
 
 class Model:
@@ -58,15 +61,15 @@ class Model:
 
     def recommend(self, users: Ids = None, n: int = 10, **rules: Unpack[ListRules]) -> pl.DataFrame:
         """Items new to each user: user_id, item_id, rank, score, reason, fallback, title."""
-        return self._lists("recommendations", "recommend", _asked(users, USER_ID), n, rules)
+        return self._lists("recommendations", _asked(users, USER_ID), n, rules)
 
     def buy_again(self, users: Ids = None, n: int = 10, **rules: Unpack[ListRules]) -> pl.DataFrame:
         """Items that each user will re-order: user_id, item_id, rank, score, reason, title."""
-        return self._lists("buy_again", "buy_again", _asked(users, USER_ID), n, rules)
+        return self._lists("buy_again", _asked(users, USER_ID), n, rules)
 
     def similar(self, items: Ids = None, n: int = 10, **rules: Unpack[ListRules]) -> pl.DataFrame:
         """item_id, similar_item_id, rank, score, fallback, title, similar_title."""
-        return self._lists("similar_items", "similar", _asked(items, ITEM_ID), n, rules)
+        return self._lists("similar_items", _asked(items, ITEM_ID), n, rules)
 
     def recommend_from(
         self, events: Any = None, attributes: Any = None, n: int = 10, **rules: Unpack[ListRules]
@@ -79,7 +82,7 @@ class Model:
     def preferences(self, users: Ids = None) -> pl.DataFrame:
         """user_id, category, probability, prefers, interest, lift, fallback; highest lift first."""
         ids = _asked(users, USER_ID)
-        rows = self.published.rows("preferences", ids)
+        rows = self.published.rows("preferences", ids).with_columns(pl.lit(False).alias(FALLBACK))
         return _completed(rows, ids, lambda missing: self._live.typical_preferences(missing))
 
     def preferences_from(self, events: Any = None, attributes: Any = None) -> pl.DataFrame:
@@ -130,7 +133,7 @@ class Model:
         from penchant.serving.back_test import Replay
 
         items = self.items(**choice)[ITEM_ID]
-        return Replay(self.lake, self._live.models).results(items)
+        return Replay.of(self.lake, self._live.models).results(items)
 
     def items(self, **choice: Unpack[Choice]) -> pl.DataFrame:
         """The catalogue's rows for the items that an audience would be for."""
@@ -160,6 +163,7 @@ class Model:
         opt_out: Ids = None,
         control: float = 0,
         seed: int = 0,
+        **rules: Unpack[ListRules],
     ) -> dict[Path, int]:
         """Write a table, by name, or any answer to a .parquet, .csv or .jsonl file.
 
@@ -169,32 +173,38 @@ class Model:
         from penchant.serving.opt_outs import opted_out
 
         file = exports.destination(path, self.lake)
-        rows = exports.stamped(self._table(table), self.version, self.data_through)
+        rows = exports.stamped(self._table(table, top, rules), self.version, self.data_through)
         rows = exports.shaped(rows, top, wide)
         left_out = opted_out(opt_out, self.published.ids(USER_ID)) if opt_out is not None else None
         return exports.write_campaign(rows, file, left_out, control, seed)
 
-    def _table(self, table: str | pl.DataFrame) -> pl.LazyFrame:
-        made = {"segments": self.segments, "segment_members": self.segment_members}
+    def _table(self, table: str | pl.DataFrame, top: int | None, rules: ListRules) -> pl.LazyFrame:
+        published, name = self.published, table if isinstance(table, str) else None
+        is_longer = top is not None and counted(top, "top") > published.list_length
+        if name in LISTS and (is_longer or Narrowing.of(**rules)):
+            return self._lists(name, None, top or published.list_length, rules).lazy()
+        if Narrowing.of(**rules):
+            raise InputError(f"Rules such as a category apply to {', '.join(LISTS)} alone.")
         if not isinstance(table, str):
-            return self.published.with_titles(table).lazy()
-        if table in made:
-            return made[table]().lazy()
-        if table not in OUTPUTS:
+            return published.with_titles(table).lazy()
+        if table in OUTPUTS:
+            return published.titled_table(table)
+        made = {"segments": self.segments, "segment_members": self.segment_members}
+        if table not in made:
             raise UnknownNameError.among("table", table, [*OUTPUTS, *made])
-        return self.published.titled_table(table)
+        return made[table]().lazy()
 
     @property
     def _live(self) -> "Live":
         return self.published.live
 
-    def _lists(
-        self, table: str, method: str, ids: pl.Series | None, n: int, rules: ListRules
-    ) -> pl.DataFrame:
+    def _lists(self, table: str, ids: pl.Series | None, n: int, rules: ListRules) -> pl.DataFrame:
         published, narrowing, n = self.published, Narrowing.of(**rules), counted(n, "n")
 
         def worked_out(asked: pl.Series | None) -> pl.DataFrame:
-            return getattr(published.live.recommender(narrowing), method)(asked, n)
+            # A shorter list is the start of a full one, as it is in the stored table.
+            make = getattr(published.live.recommender(narrowing), LISTS[table])
+            return make(asked, max(n, published.list_length)).filter(pl.col("rank") <= n)
 
         if narrowing or n > published.list_length:
             return published.with_titles(worked_out(ids))

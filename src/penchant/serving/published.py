@@ -47,8 +47,6 @@ class Published:
             key = pl.col(ids.name)
             table = table.filter(key == ids[0] if len(ids) == 1 else key.is_in(ids.implode()))
         rows = table.drop(list(STAMP)).collect()
-        if FALLBACK not in rows and name != "buy_again":
-            rows = rows.with_columns(pl.lit(False).alias(FALLBACK))
         return rows.filter(pl.col("rank") <= n) if n and n < self.list_length else rows
 
     def ids(self, column: str) -> pl.Series:
