@@ -2,11 +2,13 @@ import re
 import warnings
 
 import matplotlib
+import numpy as np
 import polars as pl
 import pytest
 
 from penchant.lake.files import read_table, write_table
 from penchant.report import customers, network_picture
+from penchant.report.verdict import gap_by_chance
 from penchant.schemas.quality import Quality
 
 MOST_BYTES = 3_000_000
@@ -49,6 +51,24 @@ def test_a_refused_night_opens_with_the_reason(draft):
     verdict = draft.text("verdict")
     assert f"Refused: these recommendations did not go live {finding}" in verdict
     assert "Nothing needs attention" not in verdict
+
+
+def test_the_gap_by_chance_is_that_of_perfect_probabilities():
+    random = np.random.default_rng(0)
+    stated, counts = np.array([0.15, 0.5, 0.85]), np.array([40, 200, 90])
+    happened = random.binomial(counts, stated, (20_000, 3))
+    gaps = np.abs(happened - counts * stated).sum(axis=1) / counts.sum()
+    bins = pl.DataFrame({"stated": stated, "count": counts}).to_dicts()
+    assert gap_by_chance({"reliability": bins}) == pytest.approx(gaps.mean(), rel=0.02)
+
+
+@pytest.mark.parametrize(("count", "is_flagged"), [(20, False), (20_000, True)])
+def test_poor_calibration_is_flagged_unless_chance_explains_it(draft, count, is_flagged):
+    draft.metrics["probabilities"]["table"] |= {
+        "calibration_error": gain(0.1, 0.08, 0.2),
+        "reliability": [{"stated": 0.6, "observed": 0.5, "count": count}],
+    }
+    assert ("prefers a category is off by 10 points" in draft.text("verdict")) == is_flagged
 
 
 @pytest.mark.parametrize("simulated", [True, False])
@@ -95,7 +115,7 @@ def test_any_measurement_may_be_missing(year):
 
 def test_the_live_lists_are_charted_over_the_nights(year):
     trend = year.text("trend")
-    assert "120 customers with a list chose something new, and for 31% of them" in trend
+    assert "120 customers with a list bought something new, and for 31% of them" in trend
     assert "customers with a hit" in trend
     assert "Mar 2025" in trend
 
@@ -141,3 +161,10 @@ def test_the_page_depends_on_the_version_alone_and_raises_no_warning(awkward, aw
     assert page == awkward_night.report.read_bytes()
     assert len(page) < MOST_BYTES
     assert picture.startswith(b"\x89PNG")
+
+
+def test_it_is_still_written_when_everyone_is_erased(tiny):
+    for path in tiny.folder.rglob("*.parquet"):
+        if "user_id" in (table := read_table(path)).columns:
+            write_table(table.clear(), path)
+    assert "There is no customer to describe." in tiny.text()

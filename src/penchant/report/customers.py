@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from penchant.dataset import USER, Dataset
+from penchant.dataset import ITEM, USER, Dataset
 from penchant.dataset.pairs import LAST_AT
 from penchant.lake.files import ROWS_PER_GROUP, scan_table
 from penchant.schemas.columns import CATEGORY, ITEM_ID, RATING, TITLE, USER_ID
@@ -59,32 +59,29 @@ def tastes(folder: Path) -> Tastes:
 
 def sample_customers(folder: Path, dataset: Dataset) -> list[Customer]:
     """A light, a middling and a heavy buyer, chosen by size alone and not for a good list."""
-    starts = np.searchsorted(
-        dataset.pairs[USER].to_numpy(), np.arange(dataset.shape[0] + 1, dtype=np.int32)
-    )
-    sizes = np.diff(starts)
+    sizes = np.bincount(dataset.pairs[USER].to_numpy())
     buyers = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]
-    places = {int(each * len(buyers)) for each in HISTORY_QUANTILES if len(buyers)}
-    histories = (dataset.pairs[starts[user] : starts[user + 1]] for user in buyers[sorted(places)])
-    return [_customer(folder, dataset, dataset.with_ids(each)) for each in histories]
+    places = sorted({int(each * len(buyers)) for each in HISTORY_QUANTILES if len(buyers)})
+    return [_customer(folder, dataset, each) for each in dataset.users.at(buyers[places])]
 
 
-def _customer(folder: Path, dataset: Dataset, history: pl.DataFrame) -> Customer:
-    user_id, titles = history[USER_ID][0], dataset.item_table.select(ITEM_ID, TITLE)
+def _customer(folder: Path, dataset: Dataset, user_id: str) -> Customer:
+    titles = dataset.item_table.select(ITEM_ID, TITLE)
 
-    def published(name: str, count: int) -> pl.DataFrame:
-        table = scan_table(folder / f"{name}.parquet").drop(*STAMP)
-        return table.filter(pl.col(USER_ID) == user_id).collect().head(count)
+    def own(name: str) -> pl.DataFrame:
+        table = scan_table(folder / f"{name}.parquet").drop(*STAMP, strict=False)
+        return table.filter(pl.col(USER_ID) == user_id).collect()
 
-    def titled(rows: pl.DataFrame) -> list[dict]:
-        return rows.join(titles, ITEM_ID, "left", maintain_order="left").to_dicts()
+    def titled(rows: pl.DataFrame, count: int) -> list[dict]:
+        return rows.head(count).join(titles, ITEM_ID, "left", maintain_order="left").to_dicts()
 
-    latest = history.sort(LAST_AT, descending=True, nulls_last=True, maintain_order=True)
+    bought = own("dataset/pairs")
+    latest = bought.sort(LAST_AT, descending=True, nulls_last=True, maintain_order=True)
     return Customer(
         user_id,
-        history.height,
-        titled(latest.select(ITEM_ID, RATING).head(LONG_LIST)),
-        published("preferences", SHORT_LIST).filter(pl.col("lift") >= NOTABLE_LIFT).to_dicts(),
-        titled(published("recommendations", LONG_LIST)),
-        titled(published("buy_again", SHORT_LIST)),
+        bought.height,
+        titled(dataset.with_ids(latest.select(ITEM, RATING)), LONG_LIST),
+        own("preferences").filter(pl.col("lift") >= NOTABLE_LIFT).head(SHORT_LIST).to_dicts(),
+        titled(own("recommendations"), LONG_LIST),
+        titled(own("buy_again"), SHORT_LIST),
     )

@@ -17,7 +17,7 @@ from penchant.report import charts, customers, words
 from penchant.report.cpts import grids
 from penchant.report.diagram import Diagram
 from penchant.report.figures import as_svg, rendered, styled
-from penchant.report.verdict import FORECASTS, Verdict
+from penchant.report.verdict import FORECASTS, Verdict, gap_by_chance
 from penchant.schemas.quality import Quality
 from penchant.serving.segments import segment_table
 
@@ -76,7 +76,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters |= {name: getattr(words, name) for name in FILTERS}
     templates.tests["known"] = words.is_known
-    templates.globals |= {"charts": charts, "FORECASTS": FORECASTS}
+    templates.globals |= {"charts": charts, "FORECASTS": FORECASTS, "gap_by_chance": gap_by_chance}
     return templates
 
 

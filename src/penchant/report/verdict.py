@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from penchant.evaluation.assessment import BASELINES, INCUMBENT, OURS
 from penchant.preference.fitting import Diagnostics
 from penchant.report.words import compared, counted, is_known, number, percent, rival
@@ -59,14 +61,14 @@ class Verdict:
         baseline = min(baselines, key=lambda name: gains[name]["value"], default=BASELINES[0])
         ours, theirs = (lists["models"][name]["hit_rate"]["value"] for name in (OURS, baseline))
         yield (
-            f"In a test on purchases that the models had not seen, {percent(ours)} of "
-            f"{counted(lists['users'], 'customer')} chose something from their top ten. With the "
+            f"In a test on unseen purchases, {counted(lists['users'], 'customer')} bought "
+            f"something new, and {percent(ours)} of them had it in their top ten. With the "
             f"strongest simple method, {rival(baseline)}, {percent(theirs)} did."
         )
         if claims := [
             compared(gains[name], name) for name in (baseline, INCUMBENT) if name in gains
         ]:
-            yield f"Counting how near the top the hits are, Penchant is {', and '.join(claims)}."
+            yield f"Counting how high those items ranked, Penchant is {', and '.join(claims)}."
 
     @property
     def refusals(self) -> list[str]:
@@ -99,9 +101,9 @@ class Verdict:
                 yield Concern(f"The ranking is {compared(gain, name)}.", "accuracy")
         for key, claim in FORECASTS.items():
             scores = (self.metrics["probabilities"] or {}).get(key)
-            error = scores["calibration_error"] if scores else {}
-            if self.is_conclusive and is_known(error) and error["low"] > LARGEST_CALIBRATION_ERROR:
-                points = number(100 * error["value"], ".0f")
+            error = scores and scores["calibration_error"]["value"]
+            if error and error > max(LARGEST_CALIBRATION_ERROR, 2 * gap_by_chance(scores)):
+                points = number(100 * error, ".0f")
                 yield Concern(
                     f"The stated chance that a customer {claim} is off by {points} points on "
                     "average, so read it as a rough guide.",
@@ -110,3 +112,11 @@ class Verdict:
         if self.diagnostics.r_hat > LARGEST_R_HAT:
             text = "The network's sampler did not settle. Raise network.sweeps."
             yield Concern(text, "convergence")
+
+
+def gap_by_chance(scores: Any) -> float:
+    """The calibration error that perfect probabilities would show on so few outcomes."""
+    stated, count = np.array(
+        [[each[key] for each in scores["reliability"]] for key in ("stated", "count")], float
+    )
+    return float(np.sqrt(2 / np.pi * stated * (1 - stated) * count).sum() / count.sum())
