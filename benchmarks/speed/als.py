@@ -77,14 +77,15 @@ def iterations_to(goal: float, purchases: scipy.sparse.csr_matrix, rank: int) ->
 
 def compare(name: str, rank: int, runs: int) -> Result:
     purchases, peers = matrices.matrix(name), {"irspack": irspack, "implicit": implicit}
-    trial = race({who: partial(fit, purchases, rank) for who, fit in peers.items()}, 1)
+    fits = {who: partial(fit, purchases, rank) for who, fit in peers.items()}
+    trial = race(fits, runs if purchases.nnz < 2_000_000 else 1)
     peer = min(peers, key=lambda who: trial[who].seconds)
     theirs = loss(purchases, *trial[peer].outcome)
     needed = iterations_to(CLOSE_ENOUGH * theirs, purchases, rank)
     contenders = {
         "ours": partial(ours, purchases, rank, needed),
         "as many": partial(ours, purchases, rank),
-        peer: partial(peers[peer], purchases, rank),
+        peer: fits[peer],
     }
     timings = race(contenders, runs)
     own = loss(purchases, *timings["ours"].outcome)

@@ -21,7 +21,7 @@ ASPECTS = 16
 OUR_ITERATIONS, PEER_ITERATIONS = (2, 42), (1, 4)
 
 
-def ours(dataset: Dataset, iterations: int, **keywords) -> None:
+def ours(dataset: Dataset, iterations: int, /, **keywords) -> None:
     AspectModel(ASPECTS, **keywords | {"iterations": iterations, "tolerance": 0}).fit(dataset)
 
 

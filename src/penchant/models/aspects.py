@@ -116,9 +116,8 @@ class AspectModel:
         self.user_factors[material.activity == 0] = self.shares
         self.item_factors = items / sizes[order].astype(np.float32)
         self.rating_probabilities = levels / levels.sum(axis=0)
-        self.item_aspects = np.where(material.buyers, items.argmax(axis=1), UNKNOWN).astype(
-            np.int32
-        )
+        likeliest = items.argmax(axis=1).astype(np.int32)
+        self.item_aspects = np.where(material.buyers, likeliest, UNKNOWN)
         self.numbers = np.arange(1, self.aspects + 1, dtype=np.int32)
         return self
 

@@ -175,7 +175,7 @@ class _State:
         given = padded((np.vstack([np.ones(aspects), ratings]) / sizes) ** estimator.tempering)
         steps = self.users.step(items.powers, given, tallies=True)
         self.items.step(users.powers, given, tallies=False)
-        tallied = np.sum([step.levels for step in steps], axis=0, dtype=np.float64)
+        tallied = np.array([step.levels for step in steps], np.float64).sum(axis=0)
         self.levels = tallied[1:, :aspects] + (estimator.prior + FLOOR)
         likelihood = sum(step.likelihood for step in steps) / estimator.tempering
         return float(likelihood + estimator.prior * logs + self.constant)
