@@ -1,6 +1,7 @@
 """Ids are text, however they are given."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import polars as pl
 
@@ -18,13 +19,16 @@ def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
     return ids.cast(pl.String)
 
 
-def asked_ids(asked: object, column: str) -> pl.Series:
+def asked_ids(asked: Any, column: str) -> pl.Series:
     """One id or several, as text and once each, in the order given. A frame gives its column."""
     if column in getattr(asked, "columns", ()):
-        asked = asked[column]  # type: ignore[index]
+        asked = asked[column]
     is_several = isinstance(asked, Iterable) and not isinstance(asked, str)
+    given = asked if isinstance(asked, pl.Series) else list(asked) if is_several else [asked]
     try:
-        ids = as_ids(asked if is_several else [asked])  # type: ignore[arg-type]
+        # Of mixed types, each is converted by itself, so that 7.0 beside "a" is still "7".
+        is_mixed = isinstance(given, list) and len(set(map(type, given))) > 1
+        ids = pl.concat(as_ids([each]) for each in given) if is_mixed else as_ids(given)
     except (TypeError, pl.exceptions.PolarsError):
         raise InputError(f"Each {column} must be text or a number.") from None
     if ids.has_nulls():

@@ -11,6 +11,7 @@ from time import perf_counter
 import polars as pl
 
 import penchant
+from benchmarks.nights import large_lake
 from benchmarks.results import Result
 
 PENCHANT = str(Path(sys.executable).with_name("penchant"))
@@ -75,6 +76,4 @@ def measure_lake(lake: Path, runs: int) -> Iterator[Result]:
 
 
 def measure(runs: int) -> Iterator[Result]:
-    from benchmarks.nights import large_lake
-
     yield from measure_lake(large_lake(), runs)

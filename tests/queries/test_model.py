@@ -59,7 +59,7 @@ assert not {{"prefect", "great_expectations"}} & set(sys.modules)
         17850,
         17850.0,
         "17850",
-        [17850, 17850],
+        [17850, "17850", 17850.0],
         np.array([17850.0]),
         np.int64(17850),
         {17850},

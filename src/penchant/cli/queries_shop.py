@@ -71,7 +71,8 @@ def segments(
     table = open_model(lake, version).segments()
     if not as_json:
         typical = table["typical_items"].list.head(ITEMS_NAMED).list.join(" · ")
-        table = table.with_columns(typical)
+        categories = table["typical_categories"].list.join(", ").replace("", None)
+        table = table.with_columns(typical, categories)
     columns = ["segment", "size", "mean_rating", "typical_categories", "typical_items"]
     show(table, as_json, "Segments, largest first", columns)
 

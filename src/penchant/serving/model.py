@@ -61,15 +61,15 @@ class Model:
 
     def recommend(self, users: Ids = None, n: int = 10, **rules: Unpack[ListRules]) -> pl.DataFrame:
         """Items new to each user: user_id, item_id, rank, score, reason, fallback, title."""
-        return self._lists("recommendations", _asked(users, USER_ID), n, rules)
+        return self._lists("recommendations", _asked(users, USER_ID), n, Narrowing.of(**rules))
 
     def buy_again(self, users: Ids = None, n: int = 10, **rules: Unpack[ListRules]) -> pl.DataFrame:
         """Items that each user will re-order: user_id, item_id, rank, score, reason, title."""
-        return self._lists("buy_again", _asked(users, USER_ID), n, rules)
+        return self._lists("buy_again", _asked(users, USER_ID), n, Narrowing.of(**rules))
 
     def similar(self, items: Ids = None, n: int = 10, **rules: Unpack[ListRules]) -> pl.DataFrame:
         """item_id, similar_item_id, rank, score, fallback, title, similar_title."""
-        return self._lists("similar_items", _asked(items, ITEM_ID), n, rules)
+        return self._lists("similar_items", _asked(items, ITEM_ID), n, Narrowing.of(**rules))
 
     def recommend_from(
         self, events: Any = None, attributes: Any = None, n: int = 10, **rules: Unpack[ListRules]
@@ -172,18 +172,20 @@ class Model:
         from penchant.serving import exports
         from penchant.serving.opt_outs import opted_out
 
-        file = exports.destination(path, self.lake)
-        rows = exports.stamped(self._table(table, top, rules), self.version, self.data_through)
+        file, narrowing = exports.destination(path, self.lake), Narrowing.of(**rules)
+        rows = exports.stamped(self._table(table, top, narrowing), self.version, self.data_through)
         rows = exports.shaped(rows, top, wide)
         left_out = opted_out(opt_out, self.published.ids(USER_ID)) if opt_out is not None else None
         return exports.write_campaign(rows, file, left_out, control, seed)
 
-    def _table(self, table: str | pl.DataFrame, top: int | None, rules: ListRules) -> pl.LazyFrame:
+    def _table(
+        self, table: str | pl.DataFrame, top: int | None, narrowing: Narrowing
+    ) -> pl.LazyFrame:
         published, name = self.published, table if isinstance(table, str) else None
         is_longer = top is not None and counted(top, "top") > published.list_length
-        if name in LISTS and (is_longer or Narrowing.of(**rules)):
-            return self._lists(name, None, top or published.list_length, rules).lazy()
-        if Narrowing.of(**rules):
+        if name in LISTS and (is_longer or narrowing):
+            return self._lists(name, None, top or published.list_length, narrowing).lazy()
+        if narrowing:
             raise InputError(f"Rules such as a category apply to {', '.join(LISTS)} alone.")
         if not isinstance(table, str):
             return published.with_titles(table).lazy()
@@ -198,8 +200,10 @@ class Model:
     def _live(self) -> "Live":
         return self.published.live
 
-    def _lists(self, table: str, ids: pl.Series | None, n: int, rules: ListRules) -> pl.DataFrame:
-        published, narrowing, n = self.published, Narrowing.of(**rules), counted(n, "n")
+    def _lists(
+        self, table: str, ids: pl.Series | None, n: int, narrowing: Narrowing
+    ) -> pl.DataFrame:
+        published, n = self.published, counted(n, "n")
 
         def worked_out(asked: pl.Series | None) -> pl.DataFrame:
             # A shorter list is the start of a full one, as it is in the stored table.

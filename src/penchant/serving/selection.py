@@ -54,7 +54,9 @@ def in_categories(models: Models, names: Iterable[str]) -> np.ndarray:
         elif name in learned.names:
             chosen |= _in_column(learned.membership, learned.names.index(name))
         else:
-            raise UnknownNameError.among(CATEGORY, name, [*own, *learned.names])
+            known = [*own, *learned.names]
+            containing = [each for each in known if name.casefold() in each.casefold()]
+            raise UnknownNameError.among(CATEGORY, name, containing or known)
     return chosen
 
 
