@@ -91,7 +91,8 @@ class RawTable:
             else pl.LazyFrame().select(pl.repeat(None, part.height, dtype=dtype).alias(name))
             for part in self.parts
         ]
-        return pl.concat(pieces).collect().to_series()
+        # In one piece, or polars copies every column to line their pieces up.
+        return pl.concat(pieces).collect().to_series().rechunk()
 
     def labels(self, name: str) -> pl.Series:
         """A text column as small codes, which ten million rows need."""
