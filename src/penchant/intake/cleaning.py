@@ -1,5 +1,6 @@
 """From tonight's raw files to the clean tables, with the figures that the checks judge."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +46,16 @@ def clean(inputs: list[InputFile], settings: Settings, lake: Lake, folder: Path)
     """Write events, items and users to the folder."""
     events = clean_events(_raw("events", inputs, settings, lake), settings)
     _refuse_nothing_kept(events)
+    with ThreadPoolExecutor(1) as background:
+        written = background.submit(write_table, events.in_order(), folder / "events.parquet")
+        cleaned = _describe(events, inputs, settings, lake, folder)
+        written.result()
+    return cleaned
+
+
+def _describe(
+    events: CleanEvents, inputs: list[InputFile], settings: Settings, lake: Lake, folder: Path
+) -> Cleaned:
     owners = descriptions.sort_event_columns(events)
     excluded = {"items": settings.exclude.items, "users": settings.exclude.guests or []}
     from_files = {
@@ -59,7 +70,6 @@ def clean(inputs: list[InputFile], settings: Settings, lake: Lake, folder: Path)
         catalogues.append(Catalogue(name, described))
         tables[name] = catalogues[-1].build(events)
         write_table(tables[name], folder / f"{name}.parquet")
-    write_table(events.in_order(), folder / "events.parquet")
     tallies: dict[Table, tuple[Ledger, RowSum]] = {"events": (events.ledger, events.rows)}
     tallies |= {name: each.tally for name, each in from_files.items() if each.tally}
     left_out = _unused_event_columns(events, owners, list(from_files))

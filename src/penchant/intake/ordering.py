@@ -48,7 +48,8 @@ def _sort_key(events: pl.DataFrame) -> np.ndarray:
     # An undated event comes a second before all others.
     key = moments.fill_null(cast(int, moments.min() or 0) - SECOND).to_numpy(writable=True)
     key -= key.min()
-    key //= np.gcd.reduce(key) or 1
+    if not (key % SECOND).any():
+        key //= SECOND
     spare = max(KEY_BITS - int(key.max()).bit_length(), 0)
     for name in (USER_ID, ITEM_ID):
         bits = len(labels_of(events[name])).bit_length()
