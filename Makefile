@@ -22,7 +22,7 @@ lint: .venv/tools $(INSTALLED)
 	$(BIN)/lint-imports
 
 peers: .venv/tools $(INSTALLED)
-	$(INSTALL) --group peers
+	CXXFLAGS="-O3 -march=native -DUSEAVX" $(INSTALL) --group peers
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

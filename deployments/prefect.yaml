@@ -26,6 +26,7 @@ deployments:
     schedules:
       - cron: "0 2 * * *"
         timezone: UTC
+        slug: nightly
   - <<: *flow
     name: experiment
     description: "Try other settings: makes a version and a comparison, promoted on request."

@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 
@@ -13,8 +14,8 @@ FINAL = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
 
 
 class Served:
-    def __init__(self, folder, url):
-        self.folder, self.url = folder, url
+    def __init__(self, folder, url, pid):
+        self.folder, self.url, self.pid = folder, url, pid
         self.environment = own_environment(folder / "prefect", PREFECT_API_URL=f"{url}/api")
 
     def ask(self, path, **body):
@@ -36,6 +37,14 @@ class Served:
 
     def of_run(self, kind, run_id):
         return self.ask(f"{kind}/filter", flow_runs={"id": {"any_": [run_id]}})
+
+    def process_of(self, run_id):
+        """The child of `penchant up` that executes this run."""
+        threads = Path(f"/proc/{self.pid}/task").glob("*/children")
+        children = [int(pid) for each in threads for pid in each.read_text().split()]
+        return next(
+            pid for pid in children if run_id.encode() in Path(f"/proc/{pid}/environ").read_bytes()
+        )
 
     def prefect(self, *arguments, **variables):
         command = [PENCHANT.replace("bin/penchant", "bin/prefect"), *arguments]
@@ -61,7 +70,7 @@ def up(folder, *arguments, stop=signal.SIGTERM, **variables):
     try:
         eventually(lambda: "The Prefect UI is at" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
-        yield Served(folder, re.search(r"is at (http://\S+)\. ", log.read_text())[1])
+        yield Served(folder, re.search(r"is at (http://\S+)\. ", log.read_text())[1], process.pid)
     finally:
         process.send_signal(stop)
         process.wait(60)

@@ -147,9 +147,7 @@ def test_failed_refused_and_crashed_nights_reach_the_webhook(served, night, webh
 
     killed = served.start("nightly", overrides={"seed": 1})
     eventually(lambda: served.of_run("task_runs", killed))
-    os.kill(
-        int(served.get(f"flow_runs/{killed}")["infrastructure_pid"].split(":")[-1]), signal.SIGKILL
-    )
+    os.kill(served.process_of(killed), signal.SIGKILL)
     heard(served.ended(killed), "Crashed")
 
 

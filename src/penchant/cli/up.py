@@ -1,5 +1,6 @@
 """`penchant up`: the Prefect server, its UI and the nightly schedule."""
 
+import signal
 from contextlib import suppress
 from typing import Annotated
 
@@ -29,7 +30,8 @@ def up(
     settings, file = resolve(config, {"lake": lake}), settings_file(config)
     if not settings.events:
         raise InputError("No events are configured. Write a penchant.toml with `penchant init`.")
-    with lasting_server(host, port) as address:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), lasting_server(host, port) as address:
         from prefect.runner import Runner
 
         from penchant.flows.deployments import deployments
@@ -41,6 +43,5 @@ def up(
             say(f"Serving {deployment.full_name}")
         say(f"Nights start at '{settings.schedule.cron}', {settings.schedule.timezone}.")
         say(f"The Prefect UI is at {address}. Stop with Ctrl-C.")
-        with suppress(KeyboardInterrupt, SystemExit):
-            asyncio.run(runner.start())
-        say("Stopped.")
+        asyncio.run(runner.start())
+    say("Stopped.")

@@ -1,5 +1,6 @@
 """One cut of the event log, ready for the models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -175,10 +176,12 @@ class Dataset:
         write_json(description, folder / "dataset.json")
 
     @classmethod
-    def load(cls, folder: Path) -> "Dataset":
+    def load(cls, folder: Path, pair_columns: Sequence[str] | None = None) -> "Dataset":
+        """`pair_columns` names the only ones to read, beside `user`."""
         users = read_table(folder / "users.parquet")
         positions = np.repeat(np.arange(users.height, dtype=np.int32), users[PAIR_COUNT].to_numpy())
-        pairs = scan_table(folder / "pairs.parquet").drop(USER_ID).collect().rechunk()
+        wanted = pair_columns or pl.exclude(USER_ID)
+        pairs = scan_table(folder / "pairs.parquet").select(wanted).collect().rechunk()
         description = read_json(folder / "dataset.json")
         scale = description["scale"]
         return cls(

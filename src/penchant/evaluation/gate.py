@@ -45,7 +45,7 @@ def judge(
 def _accuracy(metrics: dict[str, Any], gate: GateSettings) -> Iterator[Check]:
     lists = metrics["lists"] or {"users": 0}
     if lists["users"] < gate.least_users:
-        finding = f"Only {lists['users']} test users, and {gate.least_users} are needed to judge."
+        finding = f"Judging needs {gate.least_users} test users, and the test has {lists['users']}."
         yield Check(name="accuracy", result="inconclusive", finding=finding)
         return
     for rival in (*BASELINES, INCUMBENT):

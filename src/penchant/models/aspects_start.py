@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from penchant import compute
 from penchant.dataset import Dataset
+from penchant.dataset.ids import stable_hash
 from penchant.models.aspects_em import FLOOR, Counts
 from penchant.models.embedding import embed_purchases
 
@@ -28,7 +29,10 @@ def random_start(shape: tuple[int, int], levels: int, aspects: int, seed: int) -
 
 def embed_items(dataset: Dataset, seed: int) -> np.ndarray:
     """Items bought by the same people point the same way. The strongest column is first."""
-    return embed_purchases(dataset.purchases, EMBEDDING_RANK, seed).items
+    # Signs from the ids' hashes, so that a new item changes no other's start.
+    bits = stable_hash(dataset.items.ids, seed)[:, None].view(np.uint8)
+    signs = np.unpackbits(bits, axis=1, count=EMBEDDING_RANK) * np.float32(2) - 1
+    return embed_purchases(dataset.purchases, EMBEDDING_RANK, seed, signs).items
 
 
 def clustered_start(

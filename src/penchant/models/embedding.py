@@ -24,8 +24,16 @@ class Embedding(NamedTuple):
     """What `embed_user` needs of each item."""
 
 
-def embed_purchases(bought: scipy.sparse.csr_array, rank: int, seed: int) -> Embedding:
-    """A truncated SVD of who bought what, normalised by how much each side does."""
+def embed_purchases(
+    bought: scipy.sparse.csr_array, rank: int, seed: int, start: np.ndarray | None = None
+) -> Embedding:
+    """A truncated SVD of who bought what, normalised by how much each side does.
+
+    `start`, items × rank, takes the place of the random numbers that the search begins from.
+    """
+    if start is None:
+        random = compute.random_stream(seed, "bmf features")
+        start = random.standard_normal((bought.shape[1], rank), np.float32)
     user_counts = np.diff(bought.indptr)
     item_counts = np.bincount(bought.indices, minlength=bought.shape[1])
     user_scale = np.maximum(user_counts, 1).astype(np.float32) ** -0.5
@@ -33,7 +41,7 @@ def embed_purchases(bought: scipy.sparse.csr_array, rank: int, seed: int) -> Emb
     entries = user_scale.repeat(user_counts) * item_scale.take(bought.indices)
     normalised = scipy.sparse.csr_array((entries, bought.indices, bought.indptr), bought.shape)
     with compute.serial_blas():
-        users, items, basis = _svd(normalised, rank, compute.random_stream(seed, "bmf features"))
+        users, items, basis = _svd(normalised, start)
     # These make the mean squared length of a row 1.
     per_user, per_item = ((len(side) / max(side.shape[1], 1)) ** 0.5 for side in (users, items))
     loadings = basis * item_scale[:, None] * per_user
@@ -50,12 +58,9 @@ def _shortened(points: np.ndarray) -> np.ndarray:
     return points / np.sqrt(1 + np.einsum("...k,...k->...", points, points))[..., None]
 
 
-def _svd(
-    matrix: scipy.sparse.csr_array, rank: int, random: np.random.Generator
-) -> tuple[np.ndarray, ...]:
+def _svd(matrix: scipy.sparse.csr_array, items: np.ndarray) -> tuple[np.ndarray, ...]:
     """By subspace iteration: both sides' coordinates, and the users' basis."""
-    items = random.standard_normal((matrix.shape[1], rank), np.float32)
-    if not rank:
+    if not items.size:
         return np.empty((matrix.shape[0], 0), np.float32), items, items
     by_user, by_item = compute.row_shards(matrix), compute.row_shards(matrix.T.tocsr())
     for _ in range(POWER_STEPS):

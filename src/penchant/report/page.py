@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from penchant.dataset import Dataset
+from penchant.dataset import ITEM, Dataset
 from penchant.evaluation.tuning import TUNING
 from penchant.lake.files import read_json
 from penchant.models.aspects import AspectModel
@@ -18,6 +18,7 @@ from penchant.report.cpts import grids
 from penchant.report.diagram import Diagram
 from penchant.report.figures import as_svg, rendered, styled
 from penchant.report.verdict import FORECASTS, Verdict, gap_by_chance
+from penchant.schemas.columns import RATING
 from penchant.schemas.quality import Quality
 from penchant.serving.segments import segment_table
 
@@ -30,7 +31,8 @@ def write_report(folder: Path, manifest: dict[str, Any]) -> None:
     """Write report.html. The same folder and manifest give the same bytes."""
     metrics = read_json(folder / "metrics.json")
     quality = Quality(**read_json(folder / "quality.json"))
-    dataset, aspects = Dataset.load(folder / "dataset"), AspectModel.load(folder / "aspects")
+    dataset = Dataset.load(folder / "dataset", [ITEM, RATING])
+    aspects = AspectModel.load(folder / "aspects")
     fitted, layout = _network(folder)
     template = _templates().get_template("report.html")
     page = template.render(
