@@ -33,7 +33,7 @@ ALS_TRIALS = [
     (rank, alpha, penalty) for rank in (32, 64) for alpha in (1, 4) for penalty in (10, 30, 90)
 ]
 ASPECTS, ASPECT_ITERATIONS = 16, 50
-NETWORK_ROWS, EM_ITERATIONS, GIBBS_SWEEPS = 20_000, 10, 1000
+NETWORK_ROWS, EM_ITERATIONS, GIBBS_SWEEPS = 20_000, 5, 1000
 
 stage = task(cache_policy=NO_CACHE)
 
@@ -154,7 +154,8 @@ def learn_network(path: str, score: rating_peers.Scorer) -> pyagrum.BayesNet:
     rows = rows.merge(pd.read_parquet("items.parquet"))
     rows = rows.assign(genre=rows.genre.str[0])[["genre", "era", "imputed", "rating"]]
     rows.to_csv("records.csv", index=False)
-    network = pyagrum.BNLearner("records.csv").useK2([0, 1, 2, 3]).useSmoothingPrior().learnBN()
+    structure = pyagrum.BNLearner("records.csv")
+    network = structure.useK2([0, 1, 2, 3]).useScoreBIC().useSmoothingPrior().learnBN()
     for arc in network.arcs():
         network.eraseArc(*arc)
     network.add("preference", 2)

@@ -19,10 +19,17 @@ class Served:
         self.environment = own_environment(folder / "prefect", PREFECT_API_URL=f"{url}/api")
 
     def ask(self, path, **body):
-        return httpx.post(f"{self.url}/api/{path}", json=body, timeout=60).raise_for_status().json()
+        return self._request("POST", path, body)
 
     def get(self, path):
-        return httpx.get(f"{self.url}/api/{path}", timeout=60).raise_for_status().json()
+        return self._request("GET", path, None)
+
+    def _request(self, method, path, body):
+        def answer():
+            response = httpx.request(method, f"{self.url}/api/{path}", json=body, timeout=60)
+            return response.status_code != 503 and response  # SQLite is busy
+
+        return eventually(answer).raise_for_status().json()
 
     def deployment(self, name):
         return self.get(f"deployments/name/penchant/{name}")

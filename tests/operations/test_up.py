@@ -34,8 +34,14 @@ from tests.support import (
     write_shop,
 )
 
-HOSTILE = "<img src=x onerror=alert(1)> **postage** [x](http:y)"
-FAR_OFF = '[schedule]\ncron = "0 0 29 2 *"\ntimezone = "Asia/Tokyo"\n[notify]\nblock = "custom-webhook/team"\n'
+HOSTILE = "<b>a</b> **b** [c](d)|e"
+FAR_OFF = """
+[schedule]
+cron = "0 0 29 2 *"
+timezone = "Asia/Tokyo"
+[notify]
+block = "custom-webhook/team"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +65,16 @@ def webhook():
 @pytest.fixture(scope="module")
 def served(tmp_path_factory, webhook):
     folder, shop = tmp_path_factory.mktemp("served"), small_shop()
-    items = shop.items.with_columns(pl.col("title").replace(shop.items["title"][0], HOSTILE))
-    write_shop(folder, QUICK + FAR_OFF, replace(shop, items=items))
+    # An id that the data-quality artifact quotes, because its title is a charge's.
+    renamed = pl.col("item_id").replace("P0001", HOSTILE)
+    items = shop.items.with_columns(
+        renamed, pl.col("title").replace(shop.items["title"][0], "Postage")
+    )
+    write_shop(
+        folder,
+        QUICK + FAR_OFF,
+        replace(shop, items=items, events=shop.events.with_columns(renamed)),
+    )
     with up(folder) as server:
         kind = server.get("block_types/slug/custom-webhook")["id"]
         (schema,) = server.ask(
