@@ -66,7 +66,7 @@ def _show(quality: "Quality") -> None:
         for reason, count in rows.set_aside.items():
             say(f"  {count:,} set aside: {reason}")
     _show_profile(quality)
-    columns = [
+    further = [
         {
             "table": each.table,
             "column": each.name,
@@ -75,9 +75,9 @@ def _show(quality: "Quality") -> None:
         }
         for each in quality.attributes + quality.left_out
     ]
-    if columns:
+    if further:
         say()
-        print_table(columns)
+        print_table(further)
     for check in quality.checks:
         if check.result != "passed":
             lead = "This would stop a run" if check.result == "failed" else "Note"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -108,7 +109,7 @@ def _square(counts: np.ndarray, items: np.ndarray, values: np.ndarray) -> scipy.
     return scipy.sparse.csr_array((values, items, indptr), (len(counts), len(counts)))
 
 
-def _nearest_of_shard(buyers: Rows, *shared: object) -> tuple[np.ndarray, ...]:
+def _nearest_of_shard(buyers: Rows, *shared: Any) -> tuple[np.ndarray, ...]:
     return _nearest_items(*buyers, *shared)
 
 
