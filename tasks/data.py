@@ -15,6 +15,7 @@ from penchant.lake import Lake
 from penchant.lake.files import read_table, write_json, write_table
 from penchant.lake.versions import Version
 from penchant.schemas.settings import Settings
+from penchant.serving.rules import check_rules
 from penchant.tasks import artifacts
 from penchant.tasks.stage import built, load_dataset, noted, saved, stage
 
@@ -50,6 +51,7 @@ def ingest(settings: Settings) -> Path:
 def validate(ingested: Path, settings: Settings, current: Version | None) -> Path:
     last_good_night = current.folder / QUALITY if current else None
     clean = intake.validate(ingested, settings, Lake(settings.lake), last_good_night)
+    check_rules(read_table(clean / "items.parquet"), settings.lists)
     artifacts.data_quality(intake.read_quality(clean / QUALITY))
     return noted(clean)
 

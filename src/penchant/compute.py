@@ -11,7 +11,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar, cast
@@ -36,8 +36,10 @@ SECONDS_BETWEEN_PROGRESS_LINES = 3.0
 
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL, and cache it on disk."""
-    compiler = numba.njit(nogil=True, cache=True, fastmath=REORDERED_SUMS, error_model="numpy")
-    return cast(Function, compiler(function))
+    compiled = numba.njit(nogil=True, fastmath=REORDERED_SUMS, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 class Rows(NamedTuple):

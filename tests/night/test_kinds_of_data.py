@@ -78,6 +78,7 @@ BAD = {
     "excellent": ("user_id,item_id,rating\n1,a,excellent\n2,b,poor\n", []),
     "als.factorz": ("user_id,item_id\n1,a\n", ["--set", "als.factorz=3"]),
     "split.method": ("user_id,item_id\n1,a\n", ["--set", "split.method=time"]),
+    "category 'Tea'": ("user_id,item_id\n1,a\n", ["--set", 'lists.categories=["Tea"]']),
     "no such block": ("user_id,item_id\n1,a\n", ["--set", "notify.block=slack-webhook/nobody"]),
 }
 

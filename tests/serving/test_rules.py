@@ -13,7 +13,7 @@ from penchant.evaluation.baselines import baseline_lists
 from penchant.schemas.lists import ItemSelection, ListSettings
 from penchant.serving.pairs import Pairs
 from penchant.serving.recommender import Recommender
-from penchant.serving.rules import Rules, select_items
+from penchant.serving.rules import Rules, check_rules, select_items
 from penchant.serving.trend import Sales
 
 DAY = 86_400
@@ -48,7 +48,7 @@ def test_misspelt_rules_are_named(recommender):
     with pytest.raises(UnknownNameError, match="'brand'"):
         select_items(ITEMS, ItemSelection(attributes={"brnad": ["Acme"]}))
     with pytest.raises(UnknownNameError, match="'Baking'"):
-        recommender.under(ListSettings(categories=["Bakng"]))
+        check_rules(recommender.models.dataset.item_table, ListSettings(categories=["Bakng"]))
     with pytest.raises(ValidationError, match="regular expression"):
         ItemSelection(titles=["(mug"])
 

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from penchant.dataset.frames import as_frame
-from penchant.dataset.ids import as_ids
 from penchant.errors import InputError, UnknownNameError
 from penchant.lake.files import read_table, write_table
+from penchant.schemas.ids import as_ids
 
 MISSING = -1
 MOST_STATES = 10_000

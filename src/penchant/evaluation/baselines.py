@@ -10,7 +10,8 @@ import polars as pl
 from penchant.dataset import ITEM, Dataset
 from penchant.dataset.pairs import LAST_AT
 from penchant.schemas.columns import RATING
-from penchant.serving.blocks import Ids, distinct_ids, in_blocks
+from penchant.schemas.ids import Ids
+from penchant.serving.blocks import distinct_ids, in_blocks
 from penchant.serving.candidates import Candidates
 from penchant.serving.pairs import Pairs
 from penchant.serving.recommender import Recommender

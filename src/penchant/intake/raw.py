@@ -14,7 +14,6 @@ import fastexcel
 import polars as pl
 import pyarrow as pa
 
-from penchant.dataset.ids import as_ids
 from penchant.errors import InputError
 from penchant.intake.attributes import is_personal
 from penchant.intake.cells import LINE, LINES, LIST_MARK, Cells
@@ -34,6 +33,7 @@ from penchant.schemas.columns import (
     TIMESTAMP,
     USER_ID,
 )
+from penchant.schemas.ids import as_ids
 from penchant.schemas.limits import MOST_FIELD_BYTES, MOST_ID_BYTES
 from penchant.schemas.quality import Reading
 from penchant.schemas.rules import FAULT

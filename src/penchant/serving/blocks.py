@@ -1,6 +1,6 @@
 """Working through many ids in blocks of bounded memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,7 @@ import polars as pl
 
 from penchant import compute
 from penchant.dataset import IdMap
-from penchant.dataset.ids import as_ids
-from penchant.errors import InputError
-
-Ids = pl.Series | Iterable[object] | str | int | None
-"""Some ids, one id, or None for all."""
+from penchant.schemas.ids import Ids, asked_ids
 
 PAIRS_PER_SHARD = 1 << 17
 MOST_IDS_PER_SHARD = 1024
@@ -21,12 +17,7 @@ SHARDS_PER_BLOCK = 32
 
 def distinct_ids(asked: Ids, known: IdMap) -> pl.Series:
     """As text and once each, in the order given."""
-    if asked is None:
-        return known.ids
-    ids = as_ids(asked if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked])
-    if ids.has_nulls():
-        raise InputError(f"One {known.ids.name} is missing.")
-    return ids.unique(maintain_order=True)
+    return known.ids if asked is None else asked_ids(asked, known.ids.name)
 
 
 def in_blocks(

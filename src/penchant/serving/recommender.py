@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from penchant.dataset.ids import UNKNOWN, as_ids
+from penchant.dataset.ids import UNKNOWN
 from penchant.errors import InputError, UnknownNameError
+from penchant.schemas.ids import Ids, as_ids
 from penchant.schemas.lists import ListSettings
 from penchant.serving.blend import Blend
-from penchant.serving.blocks import Ids, distinct_ids, in_blocks
+from penchant.serving.blocks import distinct_ids, in_blocks
 from penchant.serving.bundle import Models
 from penchant.serving.candidates import Candidates
 from penchant.serving.catalogue import Catalogue

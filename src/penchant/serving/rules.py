@@ -15,6 +15,16 @@ from penchant.serving.pairs import Pairs
 from penchant.serving.trend import Sales
 
 
+def check_rules(items: pl.DataFrame, settings: ListSettings) -> None:
+    """Against the whole catalogue, since an earlier cut of the events may lack a category."""
+    for selection in (settings.block, settings.allow):
+        select_items(items, selection)
+    known = _category_names(items)
+    for name in settings.categories:
+        if name not in known:
+            raise UnknownNameError.among("category", name, known)
+
+
 def eligible_items(dataset: Dataset, sales: Sales, settings: ListSettings) -> np.ndarray:
     """For each item, whether a list may hold it."""
     items = dataset.item_table
@@ -22,10 +32,6 @@ def eligible_items(dataset: Dataset, sales: Sales, settings: ListSettings) -> np
     if settings.allow != ItemSelection():
         eligible &= select_items(items, settings.allow)
     if settings.categories:
-        known = _category_names(items)
-        for name in settings.categories:
-            if name not in known:
-                raise UnknownNameError.among("category", name, known)
         eligible &= select_items(items, ItemSelection(attributes={CATEGORY: settings.categories}))
     if not settings.keep_unavailable:
         eligible &= items[AVAILABLE].to_numpy()
