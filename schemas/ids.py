@@ -10,6 +10,8 @@ from penchant.errors import InputError
 Ids = pl.Series | Iterable[object] | str | float | None
 """Some ids, one id, or None for all."""
 
+BLANKS = " \t\r\n\0\xa0\u200b\u3000\ufeff"
+
 
 def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
     """Ids as text, where the numbers 17850 and 17850.0 are both "17850"."""
@@ -17,6 +19,13 @@ def as_ids(values: pl.Series | Iterable[object]) -> pl.Series:
     if ids.dtype.is_float():
         return ids.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return ids.cast(pl.String)
+
+
+def clean_ids(ids: pl.Series) -> pl.Series:
+    """Ids as they are stored: trimmed, and whole, for a table with a gap saves 17850 as 17850.0."""
+    ids = as_ids(ids).str.strip_chars(BLANKS)
+    has_points = ids.str.contains(".0", literal=True).any()
+    return ids.str.replace(r"^(-?\d+)\.0+$", "$1") if has_points else ids
 
 
 def asked_ids(asked: Any, column: str) -> pl.Series:

@@ -100,6 +100,8 @@ class Check(BaseModel):
 class Quality(BaseModel):
     content: str
     """A fingerprint of the clean tables, whatever the files' format, order and number."""
+    events_content: str = ""
+    """The same, of the events alone."""
     inputs: list[InputFile]
     rows: dict[Table, RowSum]
     profile: Profile

@@ -63,6 +63,15 @@ def test_the_fingerprint_follows_the_content(shop):
     assert len({shop.read(f"user,item,qty,title\n{each}").quality.content for each in texts}) == 4
 
 
+def test_the_fingerprint_of_the_events_follows_their_labels_and_nothing_else(shop):
+    def content(rows):
+        return shop.read(f"user,item,sentiment,title\n{rows}\n").quality.events_content
+
+    relabelled = ["a,x,good,Mug", "b,x,good,Mug", "a,y,good,Mug", "a,x,bad,Mug"]
+    assert len({content(each) for each in relabelled}) == 4
+    assert content("a,x,good,Mug") == content("a,x,good,Cup\n,b,bad,Jug")
+
+
 def test_identical_rows_count_as_often_as_in_the_file_that_has_most(shop):
     shop.write("a.csv", "user,item\na,x\na,x\nb,x\n")
     shop.write("b.csv", "user,item\na,x\na,x\na,x\nc,x\n")

@@ -73,8 +73,10 @@ def _describe(
     tallies: dict[Table, tuple[Ledger, RowSum]] = {"events": (events.ledger, events.rows)}
     tallies |= {name: each.tally for name, each in from_files.items() if each.tally}
     left_out = _unused_event_columns(events, owners, list(from_files))
+    events_content = fingerprint(_content(events.kept()))
     quality = Quality(
-        content=fingerprint([_content(events.kept()), *map(_content, tables.values())]),
+        content=fingerprint([events_content, *map(_content, tables.values())]),
+        events_content=events_content,
         inputs=inputs,
         rows={name: rows for name, (_, rows) in tallies.items()},
         profile=profile_of(events),
@@ -126,5 +128,15 @@ def _unused_event_columns(
 
 def _content(table: pl.DataFrame | pl.LazyFrame) -> object:
     """A sum of row hashes, which no order changes."""
-    total = table.lazy().select(pl.struct(pl.all()).hash().sum()).collect().item()
-    return table.collect_schema().names(), total
+    schema = table.collect_schema()
+    row = pl.struct(_by_label(name, dtype) for name, dtype in schema.items())
+    return schema.names(), table.lazy().select(row.hash().sum()).collect().item()
+
+
+def _by_label(name: str, dtype: pl.DataType) -> pl.Expr:
+    """Polars would hash an enum's codes, which say nothing of its labels."""
+    if not isinstance(dtype, pl.Enum):
+        return pl.col(name)
+    hashes = dtype.categories.hash()
+    codes = pl.col(name).to_physical()
+    return codes.map_batches(lambda batch: hashes.gather(batch), pl.UInt64, is_elementwise=True)

@@ -25,6 +25,7 @@ from penchant.schemas.columns import (
     TIMESTAMP,
     USER_ID,
 )
+from penchant.schemas.ids import clean_ids
 from penchant.schemas.limits import MOST_SENTIMENTS
 from penchant.schemas.quality import RowSum
 from penchant.schemas.rules import FAULT, UNWANTED, Bounds, event_rules
@@ -95,7 +96,7 @@ def whole_number_ids(ids: pl.Series) -> pl.Series:
     """17850.0 is 17850, unless other ids show that points are part of them."""
     if ids.str.contains(r"^\d+\.\d*[1-9]\d*$").any():
         return ids
-    return ids.str.replace(r"^(-?\d+)\.0+$", "$1")
+    return clean_ids(ids)
 
 
 def _read_columns(raw: RawTable, settings: Settings) -> dict[str, pl.Series]:

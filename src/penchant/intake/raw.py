@@ -33,7 +33,7 @@ from penchant.schemas.columns import (
     TIMESTAMP,
     USER_ID,
 )
-from penchant.schemas.ids import as_ids
+from penchant.schemas.ids import BLANKS, as_ids, clean_ids
 from penchant.schemas.limits import MOST_FIELD_BYTES, MOST_ID_BYTES
 from penchant.schemas.quality import Reading
 from penchant.schemas.rules import FAULT
@@ -41,7 +41,6 @@ from penchant.schemas.sources import EventSource
 
 IDS = (USER_ID, ITEM_ID, ORDER_ID)
 MEASURES = (RATING, QUANTITY, TIMESTAMP)
-BLANKS = " \t\r\n\0\xa0\u200b\u3000\ufeff"
 WRITERS = 2
 DAMAGE = (
     OSError,
@@ -131,23 +130,18 @@ def _tidy(file: SourceFile, column: pl.Series, lines: pl.Series) -> pl.Series:
     is_typed = column.dtype.is_numeric() or column.dtype in (pl.Datetime, pl.Date)
     if column.name == LINE or (column.name in MEASURES and is_typed):
         return column
-    # The few measures that are not plain get trimmed later.
-    text = _as_text(column) if column.name in MEASURES else _as_text(column).str.strip_chars(BLANKS)
+    text = _as_text(column)
+    if column.name in (USER_ID, ORDER_ID, SENTIMENT):
+        text = clean_ids(text)
+    elif column.name not in MEASURES:  # the few of those that are not plain get trimmed later
+        text = text.str.strip_chars(BLANKS)
     lengths = text.str.len_bytes()
     limit = MOST_ID_BYTES if column.name in IDS else MOST_FIELD_BYTES
     if (too_long := lengths > limit).any():
         name = column.name.removeprefix(OTHER)
         problem = f"the {name} is over the limit of {limit:,} bytes."
         raise file.refusal(problem, lines.filter(too_long)[0])
-    if lengths.min() == 0:
-        text = text.set(lengths == 0, None)
-    # A table with one missing id is saved with floats for the rest.
-    if (
-        column.name in (USER_ID, ORDER_ID, SENTIMENT)
-        and text.str.contains(".0", literal=True).any()
-    ):
-        text = text.str.replace(r"^(-?\d+)\.0+$", "$1")
-    return text
+    return text.set(lengths == 0, None) if lengths.min() == 0 else text
 
 
 def _as_text(column: pl.Series) -> pl.Series:
