@@ -28,7 +28,7 @@ def configured(config: Path | None) -> Layer:
     in_file = {"data_folder": ".", **_read(file)} if file else {}
     if file:
         in_file |= anchored({key: in_file.get(key) for key in FOLDERS}, file.parent)
-    return merged(_spelt_out(in_file), anchored(parse_assignments(variables), Path.cwd()))
+    return merged(spelt_out(in_file), anchored(parse_assignments(variables), Path.cwd()))
 
 
 def settings_file(config: Path | None) -> Path | None:
@@ -64,13 +64,18 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Layer:
             if inner := merged(old if isinstance(old, Mapping) else {}, change):
                 result[key] = inner
         elif key == "events" and change and old:
-            # Other files in place of the configured ones are read in the same way.
-            alike = old * len(change) if len(old) == 1 else old
-            is_paired = len(alike) == len(change)
-            result[key] = list(map(merged, alike, change)) if is_paired else change
+            result[key] = _merged_sources(old, change)
         elif change is not None:
             result[key] = change
     return result
+
+
+def _merged_sources(old: list[Layer], changes: list[Layer]) -> list[Layer]:
+    """Other files are read as the configured ones are, and a change with no path is for all."""
+    if len(changes) == 1 and not changes[0].get("path"):
+        return [merged(source, changes[0]) for source in old]
+    alike = old * len(changes) if len(old) == 1 else old
+    return list(map(merged, alike, changes)) if len(alike) == len(changes) else changes
 
 
 def anchored(layer: Mapping[str, Any], folder: Path) -> Layer:
@@ -79,7 +84,7 @@ def anchored(layer: Mapping[str, Any], folder: Path) -> Layer:
     def anchor(fields: Layer, *keys: str) -> Layer:
         return fields | {key: _absolute(fields[key], folder) for key in keys if fields.get(key)}
 
-    result = anchor(_spelt_out(layer), *FOLDERS)
+    result = anchor(spelt_out(layer), *FOLDERS)
     if "events" in result:
         result["events"] = [anchor(source, "path") for source in result["events"]]
     return result | {key: anchor(result[key], "path") for key in CATALOGUES if key in result}
@@ -96,7 +101,7 @@ def _absolute(path: object, folder: Path) -> str:
     return str(folder.absolute() / Path(str(path)).expanduser())
 
 
-def _spelt_out(layer: Mapping[str, Any]) -> Layer:
+def spelt_out(layer: Mapping[str, Any]) -> Layer:
     """Every source as a table of fields, though a bare path may stand for one."""
 
     def source(given: Any) -> Layer:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from penchant.dataset import Dataset, Holdout
 from penchant.dataset.split import Split, split_events
 from penchant.intake.validation import QUALITY
 from penchant.lake import Lake
-from penchant.lake.files import read_table, write_json, write_table
+from penchant.lake.files import read_json, read_table, write_json, write_table
 from penchant.lake.versions import Version
 from penchant.schemas.settings import Settings
 from penchant.serving.rules import check_rules
@@ -26,6 +26,9 @@ class Cuts(NamedTuple):
     everything: Path
     held_out: Path
     """The validation and test events, and split.json."""
+
+    def description(self) -> dict[str, Any]:
+        return read_json(self.held_out / "split.json")
 
     def validation(self) -> Holdout:
         return Holdout.of(

@@ -31,9 +31,7 @@ def evaluate(
     def build(folder: Path) -> None:
         rival = incumbent[0].recommender(incumbent[1], settings) if incumbent else None
         found = assess(models.recommender(tuning, settings), cuts.test(), settings, rival)
-        write_json(
-            found.metrics | {"split": read_json(cuts.held_out / "split.json")}, folder / METRICS
-        )
+        write_json(found.metrics | {"split": cuts.description()}, folder / METRICS)
         write_table(found.lists, folder / EVALUATED_LISTS)
 
     inputs = [models, tuning, incumbent, cuts.held_out, settings.lists, settings.evaluation]

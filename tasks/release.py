@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from prefect.exceptions import PrefectHTTPStatusError
 from prefect.runtime import flow_run
 
 from penchant.bayesnet import to_bif
@@ -24,7 +25,7 @@ from penchant.serving.trend import Sales
 from penchant.tasks import artifacts
 from penchant.tasks.evaluation import EVALUATED_LISTS, METRICS
 from penchant.tasks.models import Fitted
-from penchant.tasks.stage import journal, load_dataset, stage
+from penchant.tasks.stage import journal, load_dataset, log, stage
 
 
 class Verdict(NamedTuple):
@@ -87,11 +88,17 @@ def report(
 def publish(made: Draft | Version, plan: Plan, settings: Settings) -> Outcome:
     """Put a new version in place, or decide afresh on one that an earlier run made."""
     version = publishing.put_in_place(plan.lake, *made) if isinstance(made, Draft) else made
-    decision = plan.decide(version.manifest["gate"])
+    decision = plan.decide(version.name, version.manifest["gate"])
     publishing.show_clean_tables(plan.lake, plan.clean)
     if decision.fate == "promoted":
         pointer.promote(plan.lake, version.name, decision.sentence, f"flow run {flow_run.name}")
     outcome = Outcome(version, decision, plan.current)
-    artifacts.results(outcome)
-    prune(plan.lake, settings.retention, version.name, journal().folders)
+    try:
+        prune(plan.lake, settings.retention, version.name, journal().folders)
+        artifacts.results(outcome)
+    except (
+        OSError,
+        PrefectHTTPStatusError,
+    ) as error:  # the pointer has moved, so the night has not failed
+        log.warning("The version is in place, but tidying up after it failed: %s", error)
     return outcome

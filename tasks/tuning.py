@@ -19,7 +19,9 @@ from penchant.tasks.stage import built, load_dataset, log, stage
 
 @stage("recall tuning")
 def recall_tuning(cuts: Cuts, settings: Settings, current: Version | None) -> Tuning:
-    tuning = recall(current, Extent.of(load_dataset(cuts.train)), settings)
+    tuning = recall(
+        current, Extent.of(load_dataset(cuts.train)), cuts.description()["method"], settings
+    )
     if tuning.choices:
         log.info("  The data has moved little, so the current version's choices are reused.")
     return tuning

@@ -18,7 +18,13 @@ def gain(value, spread=0.05):
 
 def verdicts(over=None, users=500, rewritten=0, earlier=(), unsound=(), is_first=False, **settings):
     nights = [
-        {"gain_over_popularity": each, "split": "time", "test_users": 500} for each in (*earlier, 0)
+        {
+            "gain_over_popularity": each,
+            "split": "time",
+            "test_users": 500,
+            "is_new_normal": each == 0.25,
+        }
+        for each in (*earlier, 0)
     ]
     metrics = {
         "lists": {"users": users, "over": {"popularity": gain(1.0)} | (over or {})},
@@ -42,6 +48,12 @@ def test_a_collapsed_gain_over_popularity_fails():
         "against recent nights": "failed"
     }
     assert verdicts({"popularity": gain(0.7)}, earlier=(1, 1.1, 0.9)) == {}
+
+
+def test_a_fall_that_was_let_through_is_the_new_normal():
+    assert verdicts({"popularity": gain(0.2)}, earlier=(1, 1.1, 0.9, 0.25)) == {}
+    waived = verdicts({"popularity": gain(0.2)}, earlier=(1,), validation={"accept_changes": True})
+    assert waived == {"against recent nights": "warning"}
 
 
 def test_with_few_users_the_other_checks_decide():
@@ -92,10 +104,19 @@ def test_a_real_night_is_sound_and_each_kind_of_fault_is_found(found_in):
 
 def test_hindsight_tells_a_sliding_window_from_a_rewritten_history():
     events = simulate_shop(5000).events
-    then, nothing = Dataset.of(events.head(4000)), OUTPUTS["recommendations"].to_frame().lazy()
+    day, nothing = (
+        pl.col("timestamp").dt.ordinal_day(),
+        OUTPUTS["recommendations"].to_frame().lazy(),
+    )
+    then = Dataset.of(events.filter(day <= 250))
+
+    def rewritten(now):
+        return hindsight(then, nothing, Dataset.of(now))["rewritten"]
+
+    assert rewritten(events.filter(day.is_between(100, 350))) < 0.05
     shuffled = events.with_columns(pl.col("user_id").shuffle(seed=0))
-    assert hindsight(then, nothing, Dataset.of(events.tail(3000)))["rewritten"] < 0.05
-    assert hindsight(then, nothing, Dataset.of(shuffled))["rewritten"] > 0.5
+    assert rewritten(shuffled) > 0.5
+    assert rewritten(shuffled.with_columns(timestamp=pl.lit(then.now))) > 0.5
 
 
 def test_published_lists_are_scored_on_what_was_bought_next():

@@ -120,3 +120,24 @@ def test_real_data_after_the_demo_is_a_first_version(cli, folder):
     assert "Simulated data" in cli("demo", "--size", 6000, "--set", "tuning.trials=1").out
     write_events(KINDS["five rows"])
     assert "first version" in cli("run", "--events", "events.csv").out
+    assert "is the demo's" in cli("rollback").err
+    assert "holds real data" in cli("run", "--config", "penchant_demo/penchant.toml").err
+
+
+def test_set_reaches_every_file_of_events(cli, folder):
+    for name in ("a.csv", "b.csv"):
+        Path(name).write_text(f"who,item_id,date\n{name},x,01/02/2024\n{name},y,03/04/2024\n")
+    reading = ("--set", "events.date_order=day-first", "--set", "events.user_id=who")
+    night = cli("run", "--events", "a.csv", "--events", "b.csv", *reading)
+    assert "2 users, 2 items, through 2024-04-03" in night.out, night.err
+
+
+def test_titles_stay_text_in_the_terminal(cli, folder):
+    title = pl.format("\x1b[2J[bold]{}[/bold]", "item_id")
+    write_events(SALES.select("user_id", "item_id", title=title))
+    for shown in (
+        cli("run", "--events", "events.csv").out,
+        cli("recommend", SALES["user_id"][0]).out,
+    ):
+        assert "[bold]P0" in shown
+        assert "\x1b" not in shown

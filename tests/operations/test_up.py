@@ -66,9 +66,10 @@ def webhook():
 def served(tmp_path_factory, webhook):
     folder, shop = tmp_path_factory.mktemp("served"), small_shop()
     # An id that the data-quality artifact quotes, because its title is a charge's.
-    renamed = pl.col("item_id").replace("P0001", HOSTILE)
+    best_seller = pl.col("item_id") == shop.events["item_id"].mode()[0]
+    renamed = pl.when(best_seller).then(pl.lit(HOSTILE)).otherwise("item_id").alias("item_id")
     items = shop.items.with_columns(
-        renamed, pl.col("title").replace(shop.items["title"][0], "Postage")
+        renamed, title=pl.when(best_seller).then(pl.lit("Postage")).otherwise("title")
     )
     write_shop(
         folder,

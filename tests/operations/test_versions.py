@@ -49,12 +49,32 @@ def test_each_rollback_goes_one_further_back_and_the_history_says_who_and_why(cl
     ]
 
 
-def test_a_night_does_not_undo_a_rollback(cli, shop):
-    made, (other,) = current().name, copies(1)
-    for command in (["promote", other], ["promote", made], ["rollback"]):
-        cli(*command)
-    assert "rolled back" in cli("run").out
+@pytest.mark.parametrize("by_rollback", [True, False])
+def test_a_night_with_nothing_new_does_not_undo_a_person_s_choice(cli, shop, by_rollback):
+    made, (other,) = current().name, copies(1, recipe="another")
+    cli("promote", other)
+    if by_rollback:
+        assert cli("promote", made).code == cli("rollback").code == 0
+    assert "taken out of service" in cli("run").out
     assert current().name == other
+
+
+def test_a_refused_night_can_be_let_through_as_an_intended_change(cli, shop):
+    write_events(EVENTS.with_columns(pl.col("user_id").reverse()))
+    assert cli("run").code == 3
+    assert (
+        "experiment"
+        in cli("run", "--set", "validation.accept_changes=true", "--set", "gate.margin=1").out
+    )
+    assert cli("run").code == 3
+    waived = ("--set", "validation.accept_changes=true", "--set", "gate.margin=1", "--promote")
+    assert "Promoted" in cli("run", *waived).out
+
+
+def test_a_stock_export_with_nothing_on_sale_is_refused(cli, shop):
+    small_shop().items.with_columns(available=False).write_csv("items.csv")
+    night = cli("run")
+    assert (night.code, "No item may be listed" in night.err) == (3, True)
 
 
 def test_a_refusal_needs_force_and_unsound_outputs_are_final(cli, shop):
@@ -153,6 +173,14 @@ def test_a_forgotten_person_is_in_no_file_even_after_a_rollback_and_another_nigh
     assert "Promoted" in cli("run").out
     assert [path for each in people for path in files_holding(each)] == []
     assert penchant.load("data_lake").recommend(["C0001"])["fallback"].all()
+
+
+def test_forgetting_leaves_a_damaged_version_s_readable_tables(cli, shop):
+    current().report.write_text("C0001, saved again by a browser")
+    Path("data_lake/current/buy_again.parquet").write_text("C0001 in a torn file")
+    assert "Erased" in cli("forget", " C0001 ").out
+    assert files_holding("C0001") == []
+    assert pl.read_parquet("data_lake/current/recommendations.parquet").height > 1000
 
 
 def test_forgetting_in_the_wrong_folder_fails(cli, shop):

@@ -47,6 +47,15 @@ def test_other_files_keep_the_configured_columns(config):
     ]
 
 
+def test_a_reading_setting_with_no_path_is_for_every_source(config):
+    config.write_text('events = ["a.csv", "b.csv"]')
+    events = resolve(config, parse_assignments(["events.date_order=day-first"])).events
+    assert [(each.path, each.date_order) for each in events] == [
+        ("a.csv", "day-first"),
+        ("b.csv", "day-first"),
+    ]
+
+
 def test_a_form_with_every_field_empty_changes_nothing(config):
     form = {
         name: dict.fromkeys(each)

@@ -98,7 +98,6 @@ def forget(
     """Erase people from everything in the lake, and keep them out of later runs."""
     from penchant.operations.forgetting import forget as erase
 
-    found = erase(open_lake(lake), users)
-    for user in users:
-        was = "Erased" if user.strip() in found else "Found nothing stored about"
+    for user, was_found in erase(open_lake(lake), users).items():
+        was = "Erased" if was_found else "Found nothing stored about"
         say(f"{was} {user!r}. Later runs will leave that id out.")

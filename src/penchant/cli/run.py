@@ -8,7 +8,7 @@ import typer
 from penchant.cli.options import ConfigOption, LakeOption, open_lake
 from penchant.cli.terminal import say
 from penchant.errors import InputError
-from penchant.schemas.layers import Layer, merged, parse_assignments
+from penchant.schemas.layers import Layer, merged, parse_assignments, spelt_out
 
 SetOption = Annotated[
     list[str] | None,
@@ -39,7 +39,7 @@ def run(
         "items": {"path": items},
         "users": {"path": users},
     }
-    _run_night(config, merged(parse_assignments(assignments or []), given), promote)
+    _run_night(config, merged(spelt_out(parse_assignments(assignments or [])), given), promote)
 
 
 def demo(
@@ -54,7 +54,11 @@ def demo(
     store = open_lake(lake)
     config = write_demo(store, size, seed)
     say(f"The simulated shop's exports and settings are in {config.parent}")
-    _run_night(config, parse_assignments(assignments or []) | {"lake": store.root}, promote=False)
+    _run_night(
+        config,
+        spelt_out(parse_assignments(assignments or [])) | {"lake": store.root},
+        promote=False,
+    )
 
 
 def _run_night(config: Path | None, overrides: Layer, promote: bool) -> None:

@@ -33,7 +33,7 @@ def print_summary(outcome: Outcome) -> None:
 def _print_data(version: Version) -> None:
     data, split, manifest = version.metrics["data"], version.metrics["split"], version.manifest
     through = f", through {manifest['data_through'][:10]}" if manifest["data_through"] else ""
-    kind = "Simulated data" if manifest["settings"]["simulated"] else "Data"
+    kind = "Simulated data" if version.is_simulated else "Data"
     say(
         f"\n{kind}: {data['events']:,} events ({data['ratings']:,} rated), "
         f"{data['users']:,} users, {data['items']:,} items{through}."

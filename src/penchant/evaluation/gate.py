@@ -10,6 +10,8 @@ from penchant.evaluation.assessment import BASELINES, INCUMBENT
 from penchant.schemas.operations import SOUND_OUTPUTS, GateSettings
 from penchant.schemas.settings import Settings
 
+HISTORY = "history"
+RECENT_LIFT = "against recent nights"
 RECENT_NIGHTS = 7
 # A gain over popularity that was smaller than this has nothing to collapse from.
 LEAST_USUAL_GAIN = 0.1
@@ -34,12 +36,9 @@ def judge(
     checks = list(_accuracy(metrics, settings.gate))
     if is_first:
         return [soundness, *map(_excused, checks)]
-    history = _history(metrics["rewritten"], settings.gate)
-    return [
-        soundness,
-        *checks,
-        _excused(history) if settings.validation.accept_changes else history,
-    ]
+    checks.append(_history(metrics["rewritten"], settings.gate))
+    waived = (RECENT_LIFT, HISTORY) if settings.validation.accept_changes else ()
+    return [soundness, *(_excused(each) if each.name in waived else each for each in checks)]
 
 
 def _accuracy(metrics: dict[str, Any], gate: GateSettings) -> Iterator[Check]:
@@ -64,23 +63,23 @@ def _against(rival: str, gain: dict[str, float], margin: float) -> Check:
 
 
 def _lift(gain: dict[str, float], metrics: dict[str, Any], gate: GateSettings) -> Iterator[Check]:
-    comparable = [
-        night["gain_over_popularity"]
-        for night in metrics["trend"][:-1][-RECENT_NIGHTS:]
-        if night["split"] == metrics["split"]["method"]
-        and night["test_users"] >= gate.least_users
-        and night["gain_over_popularity"] is not None
-    ]
+    comparable = []
+    for night in reversed(metrics["trend"][:-1][-RECENT_NIGHTS:]):
+        is_alike = night["split"] == metrics["split"]["method"]
+        if is_alike and night["test_users"] >= gate.least_users and night["gain_over_popularity"]:
+            comparable.append(night["gain_over_popularity"])
+        if night["is_new_normal"]:
+            break
     if comparable and None not in gain.values():
         usual = statistics.median(comparable)
         holds = usual < LEAST_USUAL_GAIN or gain["high"] >= gate.least_lift_kept * usual
         finding = f"The gain over popularity is {gain['value']:+.0%}; lately it was {usual:+.0%}."
-        yield _check("against recent nights", holds, finding)
+        yield _check(RECENT_LIFT, holds, finding)
 
 
 def _history(rewritten: float, gate: GateSettings) -> Check:
     finding = f"{rewritten:.1%} of the current version's history is gone or changed."
-    return _check("history", rewritten <= gate.most_rewritten, finding)
+    return _check(HISTORY, rewritten <= gate.most_rewritten, finding)
 
 
 def _check(name: str, holds: bool, finding: str) -> Check:

@@ -28,11 +28,17 @@ def hindsight(then: Dataset, lists: pl.LazyFrame, now: Dataset) -> dict[str, Any
 def _rewritten(then: Dataset, now: Dataset, rows: np.ndarray) -> float:
     before, after = then.pairs[RATING].to_numpy(), now.pairs[RATING].to_numpy()[rows]
     changed = (rows == UNKNOWN) | (~np.isnan(before) & (before != after))
-    # An export of the last so many days drops its oldest events, and that is no rewriting.
-    oldest = now.pairs[LAST_AT].min()
-    aged_out = then.pairs.select((pl.col(LAST_AT) < pl.lit(oldest)).fill_null(False)).to_series()
-    counted = changed[~aged_out.to_numpy()]
-    return float(counted.mean()) if len(counted) else 0.0
+    counted = changed[~_aged_out(then, now)]
+    return float(counted.mean()) if len(counted) else 1.0
+
+
+def _aged_out(then: Dataset, now: Dataset) -> np.ndarray:
+    """An export of the last so many days drops as many old days as it gains, and may."""
+    if then.now is None or now.now is None:
+        return np.zeros(then.pairs.height, bool)
+    bought = pl.col(LAST_AT)
+    is_old = (bought < now.pairs[LAST_AT].min()) & (bought <= bought.min() + (now.now - then.now))
+    return then.pairs.select(is_old.fill_null(False)).to_series().to_numpy()
 
 
 def _outcome(lists: pl.LazyFrame, since: Dataset) -> dict[str, float] | None:

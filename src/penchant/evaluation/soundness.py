@@ -28,6 +28,8 @@ def faults(
         unusable = table.select(pl.sum_horizontal(~cs.float().is_finite().fill_null(False)).sum())
         if count := unusable.collect().item():
             yield f"{name} has {count:,} values that are not finite"
+    if not eligible.any():
+        yield "no item may be listed: all are unavailable or blocked"
     allowed = np.append(eligible, False)
     listed = {"recommendations": ITEM_ID, "buy_again": ITEM_ID, "similar_items": "similar_item_id"}
     for name, column in listed.items():

@@ -66,6 +66,8 @@ class Choice(BaseModel):
 class Tuning(BaseModel):
     extent: Extent
     code: str
+    split: str
+    """A fingerprint of how the events were split. Another split may test on its validation."""
     choices: dict[str, Choice] = {}
     fitted_for: str = ""
     """A fingerprint of the settings that the calibration and the blend were fitted with."""
@@ -88,24 +90,24 @@ class Tuning(BaseModel):
 
 
 def settings_fingerprint(settings: Settings) -> str:
-    return fingerprint(
-        [settings.model_dump(include={*MODEL_SETTINGS, "split"}), settings.ratings.liked]
+    return fingerprint([settings.model_dump(include=MODEL_SETTINGS), settings.ratings.liked])
+
+
+def recall(current: Version | None, extent: Extent, method: str, settings: Settings) -> Tuning:
+    """The current version's tuning if it still holds, or else one with nothing chosen yet."""
+    split = fingerprint([method, settings.split.model_dump(exclude={"method"}), settings.seed])
+    blank = Tuning(extent=extent, code=code_fingerprint(), split=split)
+    if current is None:
+        return blank
+    last, budget = _recorded(current), current.manifest["settings"]["tuning"]["trials"]
+    is_alike = (last.code, last.split, budget) == (blank.code, split, settings.tuning.trials)
+    return (
+        last if is_alike and last.extent.moved_by(extent) < settings.tuning.reuse_within else blank
     )
 
 
-def recall(current: Version | None, extent: Extent, settings: Settings) -> Tuning:
-    """The current version's tuning if it still holds, or else one with nothing chosen yet."""
-    blank = Tuning(extent=extent, code=code_fingerprint())
-    if (
-        current is None
-        or current.manifest["settings"]["tuning"]["trials"] != settings.tuning.trials
-    ):
-        return blank
-    recorded = read_json(current.folder / TUNING)
-    if recorded["code"] != blank.code:
-        return blank
-    last = Tuning(**recorded)
-    return last if last.extent.moved_by(extent) < settings.tuning.reuse_within else blank
+def _recorded(version: Version) -> Tuning:
+    return Tuning(**read_json(version.folder / TUNING))
 
 
 class Incumbent(NamedTuple):
@@ -115,10 +117,8 @@ class Incumbent(NamedTuple):
 
 def incumbent(current: Version | None, settings: Settings, tuning: Tuning) -> Incumbent | None:
     """Tonight's settings with the current version's models and blend, where those differ."""
-    if current is None:
+    if current is None or _recorded(current).split != tuning.split:
         return None
     theirs = {name: current.manifest["settings"][name] for name in MODEL_SETTINGS}
-    rival = Incumbent(
-        Settings(**settings.model_dump() | theirs), Tuning(**read_json(current.folder / TUNING))
-    )
+    rival = Incumbent(Settings(**settings.model_dump() | theirs), _recorded(current))
     return None if rival.settings == settings and rival.tuning.blend == tuning.blend else rival

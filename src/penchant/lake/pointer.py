@@ -17,12 +17,15 @@ from filelock import FileLock
 from penchant.errors import LakeError
 from penchant.lake.files import read_json, remove, replace_json, scratch_beside
 from penchant.lake.layout import Lake
-from penchant.lake.versions import current_name, open_version
+from penchant.lake.versions import current_name, open_version, readable_versions
+
+Action = Literal["publish", "promote", "rollback"]
+"""A night publishes; a person promotes or rolls back."""
 
 
 @dataclass(frozen=True)
 class Move:
-    action: Literal["promote", "rollback"]
+    action: Action
     version: str
     previous: str | None
     at: str
@@ -50,16 +53,16 @@ def rollback_target(lake: Lake) -> str | None:
     return trail[-1] if trail else None
 
 
-def was_rolled_back(lake: Lake, name: str) -> bool:
-    """Whether a rollback is what last took this version out of service."""
+def was_withdrawn(lake: Lake, name: str) -> bool:
+    """Whether it was a person who last took this version out of service."""
     departures = [move for move in history(lake) if move.previous == name]
-    return bool(departures) and departures[-1].action == "rollback"
+    return bool(departures) and departures[-1].action != "publish"
 
 
-def promote(lake: Lake, name: str, why: str, by: str | None = None) -> None:
+def promote(lake: Lake, name: str, why: str, flow_run: str | None = None) -> None:
     with holding_pointer(lake):
         if name != current_name(lake):
-            _move(lake, "promote", name, why, by)
+            _move(lake, "publish" if flow_run else "promote", name, why, flow_run)
 
 
 def rollback(lake: Lake, why: str) -> str:
@@ -68,6 +71,9 @@ def rollback(lake: Lake, why: str) -> str:
         if target is None or not (lake.versions / target).exists():
             gone = f": {target} has been pruned" if target else ""
             raise LakeError(f"There is no earlier version to return to{gone}.")
+        is_real = any(not each.is_simulated for each in readable_versions(lake))
+        if is_real and open_version(lake, target).is_simulated:
+            raise LakeError(f"There is no earlier version to return to: {target} is the demo's.")
         _move(lake, "rollback", target, why, None)
         return target
 
@@ -82,9 +88,7 @@ def holding_pointer(lake: Lake) -> Iterator[None]:
         yield
 
 
-def _move(
-    lake: Lake, action: Literal["promote", "rollback"], name: str, why: str, by: str | None
-) -> None:
+def _move(lake: Lake, action: Action, name: str, why: str, by: str | None) -> None:
     version = open_version(lake, name)
     version.verified()
     now = datetime.now(UTC).isoformat(timespec="seconds")

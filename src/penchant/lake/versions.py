@@ -39,6 +39,10 @@ class Version:
         return datetime.fromisoformat(self.manifest["created_at"])
 
     @property
+    def is_simulated(self) -> bool:
+        return self.manifest["settings"]["simulated"]
+
+    @property
     def report(self) -> Path:
         return self.folder / "report.html"
 

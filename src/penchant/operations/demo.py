@@ -23,7 +23,7 @@ accept_changes = true  # another size or seed is another shop
 
 def write_demo(lake: Lake, events: int, seed: int) -> Path:
     """Return the settings file."""
-    if any(not each.manifest["settings"]["simulated"] for each in readable_versions(lake)):
+    if any(not each.is_simulated for each in readable_versions(lake)):
         raise InputError(
             f"{lake.root} holds real data. Give the demo a lake of its own with --lake."
         )

@@ -2,35 +2,38 @@
 
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from penchant.errors import InputError
+from penchant.intake.validation import QUARANTINE
 from penchant.lake import Lake
-from penchant.lake.files import appearing_whole, remove, scan_table, write_table
+from penchant.lake.files import appearing_whole, read_table, remove, scan_table, write_table
 from penchant.lake.forgotten import Forgotten
 from penchant.lake.pointer import holding_pointer
 from penchant.lake.versions import Version, all_versions, seal
 from penchant.lake.writing import replacing_folder, writing
 from penchant.operations.retention import raw_folders
 from penchant.schemas.columns import USER_ID
+from penchant.schemas.ids import clean_ids
 
 log = logging.getLogger(__name__)
 
 
-def forget(lake: Lake, user_ids: Iterable[str]) -> set[str]:
-    """Erase these users, and return the ones that anything was stored about."""
-    wanted = {each.strip() for each in user_ids}
-    if "" in wanted:
+def forget(lake: Lake, user_ids: Sequence[str]) -> dict[str, bool]:
+    """Erase these users, and say for each whether anything was stored about them."""
+    stored_as = clean_ids(pl.Series(user_ids, dtype=pl.String)).to_list()
+    if not all(stored_as):
         raise InputError("A user id cannot be empty.")
     with holding_pointer(lake):
         pass  # a mistyped --lake must fail, not make a new lake and report success
     with writing(lake):
         _unfinished_mark(lake).touch()
-        lake.forgotten().including(wanted).write(lake.forgotten_record)
-        return finish_forgetting(lake) & wanted
+        lake.forgotten().including(stored_as).write(lake.forgotten_record)
+        found = finish_forgetting(lake)
+    return {given: each in found for given, each in zip(user_ids, stored_as, strict=True)}
 
 
 def finish_forgetting(lake: Lake) -> set[str]:
@@ -56,9 +59,7 @@ def _erase_from_version(version: Version, forgotten: Forgotten) -> set[str]:
     from penchant.report import write_report
 
     if version.is_damaged():
-        log.warning("Removing the damaged version %s, since it cannot be searched", version.name)
-        remove(version.folder)
-        return set()
+        return _erase_from_damaged(version, forgotten)
     rows = _rows_to_erase(version.folder, forgotten)
     if not rows:
         return set()
@@ -72,17 +73,39 @@ def _erase_from_version(version: Version, forgotten: Forgotten) -> set[str]:
     return found
 
 
+def _erase_from_damaged(version: Version, forgotten: Forgotten) -> set[str]:
+    """Its tables may still have readers, so only what cannot be searched or redrawn goes."""
+    log.warning("%s is damaged, so its report and any unreadable table are removed.", version.name)
+    remove(version.report)
+    for path in version.folder.rglob("*.parquet"):
+        try:
+            read_table(path)
+        except pl.exceptions.PolarsError:
+            remove(path)
+    return _erase_rows(_rows_to_erase(version.folder, forgotten))
+
+
+def _id_columns(path: Path) -> list[str]:
+    """A quarantined row may have had its user in another column, which is then its `value`."""
+    wanted = (USER_ID, "value") if path.name == QUARANTINE else (USER_ID,)
+    return [name for name in scan_table(path).collect_schema() if name in wanted]
+
+
 def _rows_to_erase(folder: Path, forgotten: Forgotten) -> dict[Path, list[str]]:
-    tables = {path: scan_table(path) for path in folder.rglob("*.parquet")}
-    return {
-        path: user_ids
-        for path, table in tables.items()
-        if USER_ID in table.collect_schema() and (user_ids := forgotten.among(table))
+    found = {
+        path: [
+            user_id
+            for name in _id_columns(path)
+            for user_id in forgotten.among(scan_table(path).select(pl.col(name).alias(USER_ID)))
+        ]
+        for path in folder.rglob("*.parquet")
     }
+    return {path: user_ids for path, user_ids in found.items() if user_ids}
 
 
 def _erase_rows(rows: dict[Path, list[str]]) -> set[str]:
     for path, user_ids in rows.items():
+        is_theirs = pl.any_horizontal(pl.col(_id_columns(path)).is_in(user_ids))
         with appearing_whole(path) as scratch:
-            write_table(scan_table(path).remove(pl.col(USER_ID).is_in(user_ids)), scratch)
+            write_table(scan_table(path).remove(is_theirs), scratch)
     return {each for user_ids in rows.values() for each in user_ids}

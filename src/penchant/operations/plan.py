@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from penchant.errors import InputError
 from penchant.intake.validation import QUALITY, read_quality
 from penchant.lake import Lake
-from penchant.lake.pointer import was_rolled_back
+from penchant.lake.pointer import was_withdrawn
 from penchant.lake.stages import code_fingerprint, fingerprint
-from penchant.lake.versions import Version, current_name, version_name
+from penchant.lake.versions import Version, current_name, readable_versions, version_name
 from penchant.schemas.quality import Quality
 from penchant.schemas.settings import PLACES, Settings
 
@@ -38,6 +39,8 @@ class Outcome:
 @dataclass(frozen=True)
 class Plan:
     lake: Lake
+    recipe: str
+    """A fingerprint of the clean data, the settings and the code."""
     version: str
     clean: Path
     """Tonight's validated tables."""
@@ -55,11 +58,13 @@ class Plan:
         experiment: dict[str, Any],
         promote: bool,
     ) -> "Plan":
-        """The version is named after all that it is made from."""
+        """The version is named after all that it is made from, and judged by."""
         quality = read_quality(clean / QUALITY)
-        recipe = [quality.content, settings.model_dump(exclude=NOT_IN_RECIPE), code_fingerprint()]
-        name = version_name(quality.profile.last_event, fingerprint(recipe))
-        return cls(Lake(settings.lake), name, clean, current, experiment, promote)
+        used = settings.model_dump(exclude=NOT_IN_RECIPE)
+        recipe = fingerprint([quality.content, used, code_fingerprint()])
+        judged_by = [current and current.name, settings.validation.accept_changes]
+        name = version_name(quality.profile.last_event, fingerprint([recipe, *judged_by]))
+        return cls(Lake(settings.lake), recipe, name, clean, current, experiment, promote)
 
     @property
     def quality(self) -> Quality:
@@ -70,11 +75,19 @@ class Plan:
         return self.current is None
 
     def made_already(self) -> Version | None:
-        version = Version(self.lake.versions / self.version)
-        return None if version.is_damaged() else version
+        """The version of this recipe that is current, was withdrawn, or was judged as tonight."""
+        for version in reversed(readable_versions(self.lake)):
+            is_settled = version == self.current or version.name == self.version
+            if (
+                version.manifest["recipe"] == self.recipe
+                and (is_settled or was_withdrawn(self.lake, version.name))
+                and not version.is_damaged()
+            ):
+                return version
+        return None
 
-    def decide(self, checks: Checks) -> Decision:
-        name, current = self.version, current_name(self.lake)
+    def decide(self, name: str, checks: Checks) -> Decision:
+        current = current_name(self.lake)
         stays = (
             f"The current version stays {current}." if current else "There is no current version."
         )
@@ -85,8 +98,10 @@ class Plan:
         if self.experiment and not self.is_first and not self.promote:
             hint = f"To use it: penchant promote {name}"
             return Decision("experiment", f"{name} is an experiment. {stays} {hint}")
-        if was_rolled_back(self.lake, name) and not self.promote:
-            return Decision("unchanged", f"Nothing is new since {name} was rolled back. {stays}")
+        if was_withdrawn(self.lake, name) and not self.promote:
+            return Decision(
+                "unchanged", f"Nothing is new since {name} was taken out of service. {stays}"
+            )
         why = (
             "its outputs are sound, which is all a first version needs"
             if self.is_first
@@ -108,4 +123,6 @@ def last_good_night(settings: Settings) -> Version | None:
     version = Version(lake.versions / name) if name else None
     if version is None or version.is_damaged():
         return None
-    return version if version.manifest["settings"]["simulated"] == settings.simulated else None
+    if settings.simulated and not version.is_simulated:
+        raise InputError(f"{lake.root} holds real data. Give simulated data another --lake.")
+    return version if version.is_simulated == settings.simulated else None

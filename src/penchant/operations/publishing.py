@@ -24,9 +24,10 @@ def draft(lake: Lake, name: str, parts: Mapping[str, Path]) -> Path:
 
 
 def put_in_place(lake: Lake, folder: Path, manifest: dict[str, Any]) -> Version:
-    seal(folder, manifest)
-    with replacing_folder(lake.versions / manifest["version"]) as place:
-        folder.replace(place)
+    if folder.exists():  # a retry may find it moved already
+        seal(folder, manifest)
+        with replacing_folder(lake.versions / manifest["version"]) as place:
+            folder.replace(place)
     return open_version(lake, manifest["version"])
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from penchant.dataset import Dataset
 from penchant.evaluation.assessment import OURS
-from penchant.lake.versions import readable_versions
+from penchant.evaluation.gate import RECENT_LIFT
+from penchant.lake.versions import Version, readable_versions
 from penchant.operations.plan import Checks, Plan
 from penchant.schemas.columns import CATEGORY
 from penchant.schemas.settings import Settings
@@ -45,9 +46,17 @@ def night_metrics(measured: dict[str, Any], plan: Plan) -> dict[str, Any]:
         "gain_over_popularity": _within(measured, "lists", "over", "popularity", "value"),
         "rmse": _within(measured, "ratings", "models", OURS, "rmse", "value"),
         "outcome": measured["outcome"],
+        "is_new_normal": False,
     }
-    trend = [*(current.metrics["trend"] if current else ()), tonight][-NIGHTS_IN_TREND:]
+    trend = [*(_trend_through(current) if current else ()), tonight][-NIGHTS_IN_TREND:]
     return {"data": data, **measured, "trend": trend}
+
+
+def _trend_through(current: Version) -> list[dict[str, Any]]:
+    """A fall in the gain over popularity that someone let through is what later nights go by."""
+    *earlier, last = current.metrics["trend"]
+    results = {check["name"]: check["result"] for check in current.manifest["gate"]}
+    return [*earlier, last | {"is_new_normal": results.get(RECENT_LIFT, "passed") != "passed"}]
 
 
 def manifest(
@@ -57,18 +66,23 @@ def manifest(
     dataset: Dataset,
     settings: Settings,
 ) -> dict[str, Any]:
-    now, decision, quality = datetime.now(UTC).isoformat(), plan.decide(checks), plan.quality
+    now, decision, quality = (
+        datetime.now(UTC).isoformat(),
+        plan.decide(plan.version, checks),
+        plan.quality,
+    )
     same_data = [
         each.manifest
         for each in readable_versions(plan.lake)
-        if each.manifest["content"] == quality.content
+        if each.manifest["events_content"] == quality.events_content
     ]
     return {
         "version": plan.version,
         "created_at": now,
         "data_through": metrics["trend"][-1]["data_through"],
         "data_first_seen": same_data[0]["data_first_seen"] if same_data else now,
-        "content": quality.content,
+        "recipe": plan.recipe,
+        "events_content": quality.events_content,
         "fate": decision.fate,
         "decision": decision.sentence,
         "gate": checks,
