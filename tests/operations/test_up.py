@@ -208,8 +208,20 @@ def test_the_ui_shows_the_run_its_artifacts_and_the_form(served, night, tmp_path
 
         page.goto(f"deployments/deployment/{served.deployment('experiment')['id']}/run")
         expect(page.get_by_text("Settings for this run alone").first).to_be_visible()
-        page.screenshot(path=shots / "form.png", full_page=True)
+        for tab in ("Settings", "ALSSettings"):
+            page.get_by_role("tab", name=tab, exact=True).click()
+        factors = page.get_by_text("The length of each user's and item's vector")
+        factors.locator("xpath=following::*[@role='tab'][1]").click()
+        factors.locator("xpath=following::input[1]").fill("24")
+        page.wait_for_timeout(1500)  # the form takes in a change after a pause
+        page.screenshot(path=shots / "form.png")
+        with page.expect_response("**/create_flow_run") as submitted:
+            page.get_by_role("button", name="Submit").click()
+        run = submitted.value.json()["id"]
         browser.close()
+    assert served.ended(run)["state_name"] == "Experiment"
+    newest = readable_versions(Lake(served.folder / "data_lake"))[-1]
+    assert newest.manifest["experiment"] == {"als.factors": 24}
 
 
 def test_the_work_pool_deployment_runs_on_a_worker(served, night):
