@@ -19,6 +19,8 @@ class Reading(BaseModel):
     encoding: str | None = None
     separator: str | None = None
     sheet: str | None = None
+    last_column: str | None = None
+    """The one of our columns, if any, that ends each row."""
     ends_with_line_break: bool | None = None
 
 

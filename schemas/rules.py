@@ -1,6 +1,6 @@
 """Every rule about the data, once. Polars flags rows, and Great Expectations judges tables."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
@@ -18,7 +18,7 @@ from penchant.schemas.columns import (
 
 FAULT = "fault"
 UNWANTED = "unwanted"
-ROUNDED_ID = r"^\d\.\d+E\+\d\d$"
+ROUNDED_ID = r"^\d([.,]\d+)?[Ee]\+\d\d$"
 TOTAL = r"(?i)^(grand |sub)?totals?:?$"
 MOST_QUANTITY = 1e9
 
@@ -55,6 +55,7 @@ def unreadable(column: str) -> str:
 
 MALFORMED = RowRule("quarantined", "malformed row", pl.col(FAULT).is_not_null(), FAULT)
 EXCLUDED = "item is in exclude.items"
+NO_ITEM, NO_ID = "no item", "no id"
 
 
 def event_rules(bounds: Bounds) -> list[RowRule]:
@@ -66,7 +67,7 @@ def event_rules(bounds: Bounds) -> list[RowRule]:
         RowRule("set_aside", "not in events.only", pl.col(UNWANTED)),
         RowRule("set_aside", "no customer", user.is_null() | user.is_in(bounds.guests)),
         RowRule("set_aside", EXCLUDED, item.is_in(bounds.excluded)),
-        RowRule("quarantined", "no item", item.is_null()),
+        RowRule("set_aside", NO_ITEM, item.is_null()),
         RowRule("quarantined", "id was rounded like a number", is_rounded),
         _readable(RATING, "a number"),
         _readable(QUANTITY, "a number"),
@@ -82,7 +83,7 @@ def catalogue_rules(id_column: str, excluded: list[str]) -> list[RowRule]:
     name = pl.col(id_column)
     rules = [
         MALFORMED,
-        RowRule("quarantined", "no id", name.is_null()),
+        RowRule("set_aside", NO_ID, name.is_null()),
         RowRule("set_aside", "a row of totals", name.str.contains(TOTAL)),
         RowRule("quarantined", "id was rounded like a number", name.str.contains(ROUNDED_ID)),
         RowRule("set_aside", EXCLUDED if id_column == ITEM_ID else "a guest", name.is_in(excluded)),
@@ -121,13 +122,25 @@ ACCEPT = "accept_changes"
 
 FAULTY_ROWS = TableRule(
     "Faulty rows in the {table}",
-    "{count:,} of {rows:,} rows of the {table} are faulty.{example}",
+    "Faulty rows in the {table}: {count:,} of {rows:,}.{example}",
     most="most_quarantined",
 )
 FAULTY_FILE = TableRule(
     "Faulty rows in one file",
     "{count:,} of the {rows:,} rows of {file} are faulty.{example}",
     most="most_quarantined",
+)
+WITH_ITEMS = TableRule(
+    "Events name their items",
+    "Rows of the events with no item: {count:,} of {rows:,}.",
+    most=0.5,
+    advice="Check that events.item_id names the right column.",
+)
+WITH_IDS = TableRule(
+    "The {table} have ids",
+    "Rows of the {table} with no id: {count:,} of {rows:,}.",
+    most=0.95,  # a product export has such a row for each further image
+    advice="Check that the right column is read as the id.",
 )
 ROW_RULE = TableRule(
     "Quarantined {table}: {reason}", "{count:,} quarantined.{example}", most=0, stops=False
@@ -145,6 +158,14 @@ SHARED_IDS = TableRule(
     least="least_shared_ids",
     advice="Check that both use the same kind of id.",
 )
+REVIEWED_ITEMS = TableRule(
+    "The reviews' {table} match the orders'",
+    "The reviews and the orders have {value:.0%} of their {table} in common.{samples}",
+    least="least_shared_ids",
+    advice=SHARED_IDS.advice,
+)
+# Reviews may well come from a site where people have other names.
+REVIEWERS = replace(REVIEWED_ITEMS, stops=False)
 DESCRIBED = TableRule(
     "The events' {table} are described",
     "{value:.0%} of the {table} in the events are in the {table} file.",
@@ -154,20 +175,20 @@ DESCRIBED = TableRule(
 )
 ONE_ROW_EACH = TableRule(
     "The {table} file agrees with itself",
-    "{value:,} {table} have rows that disagree.",
+    "Ids of {table} whose rows disagree: {value:,}.",
     most=0,
     stops=False,
     advice="The commonest value is used.",
 )
 EXCLUSIONS_MATCH = TableRule(
     "Excluded items exist",
-    "{value:,} of the ids in exclude.items are in no event.{samples}",
+    "Ids in exclude.items that are in no event: {value:,}.{samples}",
     most=0,
     stops=False,
 )
 ONLY_PRODUCTS = TableRule(
     "Items are products",
-    "{value:,} items look like postage or packaging.{samples}",
+    "Items that look like postage or packaging: {value:,}.{samples}",
     most=0,
     stops=False,
     advice="List them in exclude.items to leave them out of training and lists.",
@@ -202,7 +223,7 @@ ENCODING_KNOWN = TableRule(
 )
 VOLUME = TableRule(
     "Volume",
-    "There are {now:,} events, and the last good night had {then:,}.",
+    "The count of events is {now:,}, and on the last good night it was {then:,}.",
     most="most_shrinkage",
     waiver=ACCEPT,
     advice="The export may be cut short.",
@@ -230,7 +251,7 @@ RATING_DISTRIBUTION = TableRule(
 )
 DAILY_VOLUME = TableRule(
     "New days",
-    "{day:%A %Y-%m-%d} has {count:,} events, and a usual {day:%A} has {usual:,.0f}.",
+    "A usual {day:%A} has {usual:,.0f} events, and {day:%Y-%m-%d} has {count:,}.",
     least=0.25,
     most=4,
     stops=False,

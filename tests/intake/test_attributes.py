@@ -71,7 +71,7 @@ def test_columns_that_cannot_help_are_left_out_and_reported(shop):
 
 def test_availability_and_a_row_of_totals(shop):
     night = with_items(shop, "id,stock\n1,0\n2,12\n3,\n4,sold out\n5,soon\nTotal,12\n")
-    assert night.items["available"].to_list() == [False, True, True, False]
+    assert night.items["available"].to_list() == [False, True, True, False, False]
     assert night.quarantine.select("line", "value").rows() == [(6, "soon")]
 
 

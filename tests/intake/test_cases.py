@@ -180,7 +180,7 @@ def test_an_export_that_shrank_by_half_stops_unless_that_is_intended(shop):
     shop.write("events.csv", orders())
     first = shop.night()
     shop.write("events.csv", orders().tail(100))
-    with pytest.raises(DataRejectedError, match=r"100 events.*had 200.*validation.accept_changes"):
+    with pytest.raises(DataRejectedError, match=r"is 100.*was 200.*validation.accept_changes"):
         shop.night(after=first)
     accepted = shop.night(after=first, validation={"accept_changes": True})
     assert accepted.check("Volume").result == "warning"
@@ -219,7 +219,7 @@ def test_a_day_is_judged_against_its_weekday_and_never_stops_the_run(shop):
     export(38, closed=36)
     check = shop.night(after=monday).check("New days")
     assert check.result == "warning"
-    assert "has 0 events, and a usual Tuesday has 150" in check.finding
+    assert "A usual Tuesday has 150 events, and 2024-02-06 has 0" in check.finding
 
 
 def test_a_title_is_the_commonest_on_real_sales(shop):

@@ -80,9 +80,9 @@ def test_a_file_without_a_header_asks_for_the_names_and_shows_no_id(shop):
 @pytest.mark.parametrize("block", [64, 1 << 20])
 def test_lines_are_the_files_own_whatever_lies_above(shop, monkeypatch, block):
     monkeypatch.setattr(delimited, "MOST_ROW_BYTES", block)
-    section = 'a,x,"two\r\nlines",1\n\nshort,row\na,,,1\n"a","long\nrow",1,2,3\n' + "b,y,,1\n" * 9
+    section = 'a,x,"two\r\nlines",1\n\ntiny,row\na,x,,?\n"a","long\nrow",1,2,3\n' + "b,y,,1\n" * 9
     night = shop.read("Report\nuser,item,note,qty\n" + section * 20)
-    faults = [(6, "malformed row"), (7, "no item"), (8, "malformed row")]
+    faults = [(6, "malformed row"), (7, "quantity is not a number"), (8, "malformed row")]
     assert night.faults == [(line + 16 * n, why) for n in range(20) for line, why in faults]
     assert night.rows.kept == 200
 

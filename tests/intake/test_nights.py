@@ -39,15 +39,15 @@ SCHEMA = {
 @given(st.lists(ROW, max_size=30), st.randoms(use_true_random=True))
 def test_format_order_and_splitting_do_not_change_the_clean_tables(new_shop, rows, random):
     rows = [("7", "a", 1.0, 1, START, None, "Mug", 2.5), *rows, *rows[:3]]
-    whole = new_shop().read(pl.DataFrame(rows, SCHEMA, orient="row"))
+    whole = new_shop().read(pl.DataFrame(rows, SCHEMA, orient="row"), exclude={"guests": []})
     random.shuffle(rows)
     names = ["a.csv", "b.tsv", "c.parquet", "d.jsonl", "e.xlsx"]
-    homes = {row: random.sample(names, random.choice([1, 1, 2])) for row in rows}
+    homes = {row[:6]: random.sample(names, random.choice([1, 1, 2])) for row in rows}
     shop = new_shop()
     for name in names:
-        own = [row for row in rows if name in homes[row]]
+        own = [row for row in rows if name in homes[row[:6]]]
         shop.write(name, pl.DataFrame(own, SCHEMA, orient="row"))
-    split = shop.night(".")
+    split = shop.night(".", exclude={"guests": []})
     for table in ("events", "items", "users"):
         assert getattr(split, table).equals(getattr(whole, table))
     assert split.quality.content == whole.quality.content
@@ -154,8 +154,10 @@ def test_too_many_faults_stop_and_leave_a_report_that_names_no_customer(shop):
 
 def test_one_ruined_file_does_not_hide_among_good_ones(shop):
     shop.write("1.csv", reviews([3] * 200))
-    shop.write("2.csv", "user,item\na,\nb,\nc,x\n")
-    with pytest.raises(DataRejectedError, match=r"2 of the 3 rows of 2\.csv"):
+    shop.write("2.csv", "user,item\na\nb\nc,x\n")
+    assert shop.night("*.csv").quarantine.height == 2
+    shop.write("2.csv", "user,item\nc,x\n" + "a,1.2E+12\n" * 10)
+    with pytest.raises(DataRejectedError, match=r"10 of the 11 rows of 2\.csv"):
         shop.night("*.csv")
 
 
@@ -178,7 +180,7 @@ def test_an_erased_person_does_not_come_back_and_the_rows_still_add_up(shop):
     remove(shop.lake.cache)
     for path in shop.lake.raw.rglob("*.parquet"):
         pl.read_parquet(path).remove(user_id="ann").write_parquet(path)
-    shop.write("2.csv", "user,item\nann,z\nbob,z\n")
+    shop.write("2.csv", "user,item\nann,z\nbob,x\n")
     assert shop.night("?.csv", users="users.csv", after=first).rows.read == 22
     for path in shop.lake.root.rglob("*.parquet"):
         assert not {"ann", "a@b.c"} & {

@@ -149,6 +149,12 @@ def test_a_doubtful_opt_out_file_stops_the_export(tmp_path, content, words):
         opted_out_by(tmp_path, content)
 
 
+@pytest.mark.parametrize("name", ["out.xlsx", "out.parquet", "out.csv.gz"])
+def test_a_damaged_opt_out_file_is_named(tmp_path, name):
+    with pytest.raises(InputError, match=name):
+        opted_out_by(tmp_path, gzip.compress(b"17850\n" * 99)[:-12], name)
+
+
 def test_the_opt_out_column_can_be_named(tmp_path):
     assert opted_out_by(tmp_path, "17850,12347\n13047,1\n", column="1") == {"17850", "13047"}
     assert opted_out_by(tmp_path, "user_id,old\n17850,12347\n", column="old") == {"12347"}

@@ -11,6 +11,7 @@ from penchant.intake.cells import LINE, LINES
 from penchant.intake.files import SourceFile
 from penchant.intake.formats import read_cells
 from penchant.intake.headers import is_header, map_columns
+from penchant.intake.raw import refusing_damage
 from penchant.schemas.columns import USER_ID
 from penchant.schemas.ids import as_ids
 from penchant.schemas.rules import FAULT
@@ -68,9 +69,14 @@ def _read(file: SourceFile, customers: pl.Series) -> tuple[list[str], list[pl.Se
 
 
 def _rows(file: SourceFile) -> tuple[list[str], pl.DataFrame]:
-    cells = read_cells(file)
+    with refusing_damage(file):
+        try:
+            cells = read_cells(file)
+            batches = list(cells.batches)
+        except UnicodeError:  # no setting gives this file's encoding
+            raise file.refusal("it is not text in one encoding. Save it as UTF-8.") from None
     blank = pl.DataFrame(schema={str(place): pl.Null for place in range(len(cells.names))} | LINES)
-    return cells.names, pl.concat([blank, *cells.batches], how="diagonal_relaxed")
+    return cells.names, pl.concat([blank, *batches], how="diagonal_relaxed")
 
 
 def _without_header(file: SourceFile, width: int) -> SourceFile:

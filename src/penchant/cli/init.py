@@ -86,7 +86,7 @@ def _show(quality: "Quality") -> None:
 
 def _show_profile(quality: "Quality") -> None:
     profile = quality.profile
-    say(f"{profile.users:,} users, {profile.items:,} items, {profile.returns:,} returns")
+    say(f"Users: {profile.users:,}; items: {profile.items:,}; returns: {profile.returns:,}")
     if profile.rating_scale:
         low, high = profile.rating_scale
         say(f"Ratings: from {low:g} to {high:g}, on {profile.rated_share:.0%} of events")

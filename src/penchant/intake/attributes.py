@@ -101,9 +101,7 @@ class Preparer:
         if values is None:
             return None
         unread = (~is_missing(cells)).sum() - values.count()
-        return values, "a number" + (
-            f"; {unread:,} cells that are not count as empty" if unread else ""
-        )
+        return values, "a number" + (f"; other cells ({unread:,}) count as empty" if unread else "")
 
     def _as_labels(self, cells: pl.Series) -> Prepared:
         lists = as_lists(cells, self.source.list_separator)

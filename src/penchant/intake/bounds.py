@@ -23,7 +23,8 @@ LONG_BEFORE, LONG_AFTER = 15 * 365, 5 * 365
 FIRST_DAY, LAST_DAY = -25_000, 84_000  # 1901 to 2199
 
 LEAST_GUEST_ROWS = 10
-GUEST_DOMINANCE = 5
+GUEST_SHARE = 0.05
+FEW_USERS = 10
 
 
 def find_bounds(events: pl.DataFrame, settings: Settings) -> Bounds:
@@ -112,13 +113,16 @@ def _date(day: int) -> date:
 
 
 def _refuse_unnamed_guests(user_ids: pl.Series, users: pl.Series) -> None:
-    """An id like NULL is an id, unless it has far more rows than any real customer."""
+    """An id like NULL is an id, unless it has the most rows, or a large share of them."""
     is_suspect = users.str.to_lowercase().is_in(GUESTS).to_numpy()
     if not is_suspect.any() or is_suspect.all():
         return
     counts = np.bincount(user_ids.drop_nulls().to_physical().to_numpy(), minlength=len(users))
-    usual_most = max(LEAST_GUEST_ROWS, GUEST_DOMINANCE * counts[~is_suspect].max())
-    is_guest = is_suspect & (counts > usual_most)
+    most, is_large = counts[~is_suspect].max(), counts > GUEST_SHARE * len(user_ids)
+    is_guest = is_suspect & (counts >= LEAST_GUEST_ROWS) & ((counts > most) | is_large)
+    if _are_numbered(users):  # then 0 is as likely as anyone to be the best customer
+        lead = np.where(is_large & (len(users) >= FEW_USERS), 2, 5)
+        is_guest &= (users != "0").to_numpy() | (counts > lead * most)
     if is_guest.any():
         names = users.filter(is_guest).to_list()
         raise AmbiguityError(
@@ -127,3 +131,9 @@ def _refuse_unnamed_guests(user_ids: pl.Series, users: pl.Series) -> None:
             "exclude.guests",
             {"to set those rows aside": names, "if it is a customer": []},
         )
+
+
+def _are_numbered(users: pl.Series) -> bool:
+    """Whether the ids are 0, 1, 2 and so on, with few gaps."""
+    numbers = users.cast(pl.Int64, strict=False)
+    return numbers.is_between(1, 2 * len(users)).sum() >= 0.9 * (len(users) - 1)

@@ -99,7 +99,7 @@ class Catalogue:
                 f"The category column has {len(names):,} different values; the limit is "
                 f'{MOST_CATEGORIES:,}. Set {raw.name}.category to another column, or to "".'
             )
-        note = f"{len(names):,} categories{origin}"
+        note = f"{len(names):,} {'category' if len(names) == 1 else 'categories'}{origin}"
         for mark in ";,":
             if not (lists.list.len() > 1).any() and names.str.contains(mark).sum() > len(names) / 3:
                 note += f'; if "{mark}" separates several, set {raw.name}.list_separator'

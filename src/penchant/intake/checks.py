@@ -78,4 +78,6 @@ def _remedy(rule: TableRule, settings: ValidationSettings) -> str:
     if rule.waiver:
         return f"If this is intended, run once with --set validation.{rule.waiver}=true --promote."
     verb, name = ("raise", rule.most) if rule.most else ("lower", rule.least)
+    if not isinstance(name, str):
+        return ""
     return f"To go on anyway, {verb} validation.{name}, which is {as_toml(_limit(name, settings))}."

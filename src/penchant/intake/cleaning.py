@@ -34,6 +34,7 @@ class Cleaned:
     described: dict[Table, Descriptions]
     """The tables that have a file of their own."""
     event_ids: dict[Table, pl.Series]
+    reviewed_and_ordered: dict[Table, tuple[pl.Series, pl.Series] | None]
     excluded: list[str]
     """Those of `exclude.items` that the events have."""
 
@@ -89,6 +90,7 @@ def _describe(
         {name: ledger for name, (ledger, _) in tallies.items()},
         from_files,
         {name: events.ids[key] for name, key in KEYS.items()},
+        {name: events.reviewed_and_ordered(key) for name, key in KEYS.items()},
         events.bounds.excluded,
     )
 

@@ -49,6 +49,7 @@ def from_file(raw: RawTable, key: str, excluded: list[str]) -> Descriptions:
     if key == ITEM_ID:
         rows = rows.with_columns(whole_number_ids(rows[key]), *_availability(raw.column(AVAILABLE)))
     ledger = Ledger.of(raw, rows, catalogue_rules(key, excluded))
+    doubtful = rows[key].filter(ledger.breaking(AVAILABLE))
     rows = rows.filter(ledger.passed).select(key, *names)
     is_repeated = rows[key].is_duplicated()
     repeated = rows.filter(is_repeated)
@@ -60,7 +61,7 @@ def from_file(raw: RawTable, key: str, excluded: list[str]) -> Descriptions:
     variants = repeated.drop(CATEGORY, strict=False).unique()[key]
     cells = pl.concat([rows.remove(is_repeated), merged]).sort(key)
     return Descriptions(
-        cells,
+        _withdrawn(cells, doubtful) if len(doubtful) else cells,
         raw,
         (ledger, ledger.row_sum(cells.height, rows.height - cells.height)),
         variants.filter(variants.is_duplicated()).n_unique(),
@@ -71,6 +72,13 @@ def _availability(cells: pl.Series) -> list[pl.Series]:
     numbers = parse_words(cells).fill_null(parse_numbers(cells, ".", True))
     failed = numbers.is_null() & ~is_missing(cells)
     return [(numbers > 0).alias(AVAILABLE), failed.alias(unreadable(AVAILABLE))]
+
+
+def _withdrawn(cells: pl.DataFrame, item_ids: pl.Series) -> pl.DataFrame:
+    """An item whose availability cannot be read is not on sale, unless another row says it is."""
+    cells = cells.join(item_ids.unique().to_frame(), on=ITEM_ID, how="full", coalesce=True)
+    fallback = pl.when(pl.col(ITEM_ID).is_in(item_ids.implode())).then(False)
+    return cells.with_columns(pl.col(AVAILABLE).fill_null(fallback)).sort(ITEM_ID)
 
 
 def _merge(rows: pl.DataFrame, name: str, separator: str) -> pl.DataFrame:

@@ -71,10 +71,16 @@ class CleanEvents:
     @cached_property
     def ids(self) -> dict[str, pl.Series]:
         """The distinct users and items, in order."""
-        return {
-            name: self.kept().select(name).unique().sort(name).collect()[name].cast(pl.String)
-            for name in (USER_ID, ITEM_ID)
-        }
+        return {name: _distinct(self.kept(), name) for name in (USER_ID, ITEM_ID)}
+
+    def reviewed_and_ordered(self, name: str) -> tuple[pl.Series, pl.Series] | None:
+        """The distinct ids of the review files and of the others, if both have some."""
+        is_review_file = np.array(_review_files(self.ledger.raw))
+        if not is_review_file.any():
+            return None
+        rows = self.kept(is_review=pl.Series(is_review_file[self.ledger.raw.file_of_rows()]))
+        reviewed, ordered = (_distinct(rows.filter(is_review=each), name) for each in (True, False))
+        return (reviewed, ordered) if len(reviewed) and len(ordered) else None
 
     def sample(self, **beside: pl.Series) -> pl.DataFrame:
         """All events of evenly spaced users: enough for judging columns and items."""
@@ -97,6 +103,10 @@ def whole_number_ids(ids: pl.Series) -> pl.Series:
     if ids.str.contains(r"^\d+\.\d*[1-9]\d*$").any():
         return ids
     return clean_ids(ids)
+
+
+def _distinct(rows: pl.LazyFrame, name: str) -> pl.Series:
+    return rows.select(name).unique().sort(name).collect()[name].cast(pl.String)
 
 
 def _read_columns(raw: RawTable, settings: Settings) -> dict[str, pl.Series]:
@@ -138,7 +148,14 @@ def _unwanted(raw: RawTable) -> pl.Series:
                 raise UnknownNameError.among("column in events.only", header, raw.others.values())
             cells = _as_enum(raw.labels(OTHER + name), lambda labels: labels.str.to_lowercase())
             wanted = [each.lower() for each in values if each.lower() in labels_of(cells)]
-            unwanted |= raw.file_of_rows().is_in(files) & ~cells.is_in(wanted).fill_null(False)
+            is_own = raw.file_of_rows().is_in(files)
+            is_wanted = is_own & cells.is_in(wanted).fill_null(False)
+            if raw.has(ORDER_ID) and (is_blank := is_own & cells.is_null()).any():
+                # Some exports fill in an order's columns on its first line only.
+                orders = raw.column(ORDER_ID)
+                inherits = orders.is_in(orders.filter(is_wanted).implode()).fill_null(False)
+                is_wanted |= is_blank & inherits
+            unwanted |= is_own & ~is_wanted
     return unwanted
 
 

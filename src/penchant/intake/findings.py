@@ -14,10 +14,11 @@ from penchant.intake.cells import LINE
 from penchant.intake.cleaning import Cleaned
 from penchant.intake.errors import shown
 from penchant.intake.ledger import Ledger
+from penchant.intake.masking import id_form
 from penchant.intake.tables import FILE, OTHER
 from penchant.intake.text import CODE_PAGES
 from penchant.schemas import rules
-from penchant.schemas.quality import Profile, Quality, Table
+from penchant.schemas.quality import Profile, Quality, RowSum, Table
 from penchant.schemas.settings import Settings
 from penchant.schemas.usual_names import NO_SALE, STATUS
 
@@ -25,6 +26,8 @@ from penchant.schemas.usual_names import NO_SALE, STATUS
 LEAST_RATINGS = 50
 LEAST_USUAL_EVENTS = 20
 WEEKS_COMPARED = 8
+# Or a quiet day's file with two faults would stop every night after it.
+LEAST_FILE_FAULTS = 10
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,14 @@ def findings(cleaned: Cleaned, previous: Quality | None, settings: Settings) -> 
     yield _unfinished_files(cleaned, previous)
     for ledger in cleaned.ledgers.values():
         yield from _faulty_rows(ledger, settings.validation.most_quarantined > 0)
+    for table, rows in cleaned.quality.rows.items():
+        yield _rows_without_id(table, rows)
     for table in cleaned.described:
         yield from _references(cleaned, table)
+    for table, ids in cleaned.reviewed_and_ordered.items():
+        if ids:
+            rule = rules.REVIEWED_ITEMS if table == "items" else rules.REVIEWERS
+            yield _shared_ids(rule, table, {"The reviews have": ids[0], "the orders have": ids[1]})
     yield from _advice(cleaned, settings)
     yield from _other_than_sales(cleaned.ledgers["events"])
     if settings.ratings.unrated is None:
@@ -50,7 +59,7 @@ def findings(cleaned: Cleaned, previous: Quality | None, settings: Settings) -> 
 
 
 def _unfinished_files(cleaned: Cleaned, previous: Quality | None) -> Finding:
-    """A file with no last line break is cut if its last row is faulty, or it had one before."""
+    """A file with no last line break is cut if it had one before, or its very end is faulty."""
     before = {(each.table, each.name): each for each in previous.inputs} if previous else {}
     places = []
     for ledger in cleaned.ledgers.values():
@@ -58,7 +67,12 @@ def _unfinished_files(cleaned: Cleaned, previous: Quality | None) -> Finding:
             if file.reading.ends_with_line_break is False and (
                 last := ledger.raw.last_line(position)
             ):
-                faults = ledger.quarantine.filter(pl.col(FILE) == file.name, pl.col(LINE) == last)
+                ends = {rules.FAULT, file.reading.last_column} - {None}
+                faults = ledger.quarantine.filter(
+                    pl.col(FILE) == file.name,
+                    pl.col(LINE) == last,
+                    pl.col("reason").is_in([r.reason for r in ledger.rules if r.column in ends]),
+                )
                 earlier = before.get((file.table, file.name))
                 if faults.height or (earlier and earlier.reading.ends_with_line_break):
                     places.append(f"{file.name} ends at line {last}")
@@ -80,35 +94,44 @@ def _faulty_rows(ledger: Ledger, spares_one: bool) -> Iterator[Finding]:
     # One ruined file must not hide among a year of good ones.
     counts = dict(faults[FILE].value_counts().rows())
     for position, file in enumerate(raw.files if len(raw.files) > 1 else []):
-        if counts.get(file.name, 0) > (rows := raw.height_of(position)) / 2 > 0:
+        count = counts.get(file.name, 0)
+        if count >= LEAST_FILE_FAULTS and count > (rows := raw.height_of(position)) / 2:
             yield finding(rules.FAULTY_FILE, pl.col(FILE) == file.name, rows, file=file.name)
     for reason in faults["reason"].unique().sort():
         yield finding(rules.ROW_RULE, pl.col("reason") == reason, raw.height, reason=reason)
 
 
+def _rows_without_id(table: Table, rows: RowSum) -> Finding:
+    """Tips and gift cards have no item, and a product's further images no id."""
+    rule = rules.WITH_ITEMS if table == "events" else rules.WITH_IDS
+    count = rows.set_aside.get(rules.NO_ITEM if table == "events" else rules.NO_ID, 0)
+    return Finding(rule, count / rows.read, {"table": table, "count": count, "rows": rows.read})
+
+
 def _references(cleaned: Cleaned, table: Table) -> Iterator[Finding]:
     described, seen = cleaned.described[table], cleaned.event_ids[table]
     listed = described.cells.to_series()
-    unknown = seen.filter(~seen.is_in(listed.implode()))
-    shared, samples = len(seen) - len(unknown), ""
-    if shared < min(len(seen), len(listed)) / 2:
-        unused = listed.filter(~listed.is_in(seen.implode()))
-        samples = (
-            f" The file has {_few(unused, table)}, and the events have {_few(unknown, table)}."
-        )
-    share = shared / max(min(len(seen), len(listed)), 1)
-    yield Finding(rules.SHARED_IDS, share, {"table": table, "samples": samples})
-    yield Finding(rules.DESCRIBED, shared / len(seen), {"table": table})
+    yield _shared_ids(rules.SHARED_IDS, table, {"The file has": listed, "the events have": seen})
+    yield Finding(rules.DESCRIBED, seen.is_in(listed.implode()).sum() / len(seen), {"table": table})
     yield Finding(rules.ONE_ROW_EACH, described.disagreeing, {"table": table})
+
+
+def _shared_ids(rule: rules.TableRule, table: Table, sides: dict[str, pl.Series]) -> Finding:
+    """`sides` has two sets of distinct ids, each under the words that introduce it."""
+    one, other = sides.values()
+    shared = one.filter(one.is_in(other.implode()))
+    share, samples = len(shared) / max(min(len(one), len(other)), 1), ""
+    if share < 0.5:
+        own = {words: ids.filter(~ids.is_in(shared.implode())) for words, ids in sides.items()}
+        samples = f" {', and '.join(f'{words} {_few(ids, table)}' for words, ids in own.items())}."
+    return Finding(rule, share, {"table": table, "samples": samples})
 
 
 def _few(ids: pl.Series, table: Table) -> str:
     if table == "items":
         return ", ".join(map(shown, ids.head(3)))
     # Messages are logged, so they give only the form of a person's id.
-    forms = (
-        ids.str.replace_all(r"\d", "#").str.replace_all(r"\p{L}", "x").unique(maintain_order=True)
-    )
+    forms = id_form(ids).unique(maintain_order=True)
     return f"ids of the form {', '.join(map(shown, forms.head(3)))}"
 
 
@@ -142,7 +165,7 @@ def _other_than_sales(ledger: Ledger) -> Iterator[Finding]:
             counts = ledger.raw.labels(OTHER + name).filter(ledger.passed).value_counts()
             counts = counts.filter(pl.first().cast(pl.String).str.contains(NO_SALE))
             cases += [
-                f"{n:,} rows have {shown(label)} in {shown(header)}" for label, n in counts.rows()
+                f"Rows with {shown(label)} in {shown(header)}: {n:,}" for label, n in counts.rows()
             ]
     if cases:
         yield _listing(rules.ONLY_SALES, sorted(cases))

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from penchant.intake.errors import shown
 from penchant.intake.files import SourceFile
-from penchant.schemas.columns import CATEGORY, RATING, TIMESTAMP, TITLE
+from penchant.schemas.columns import CATEGORY, ITEM_ID, RATING, TIMESTAMP, TITLE
 from penchant.schemas.limits import MOST_COLUMNS
-from penchant.schemas.usual_names import REQUIRED, USUAL_NAMES
+from penchant.schemas.usual_names import BESIDE, LOOKS_LIKE, REQUIRED, USUAL_NAMES
 
 MOST_TITLE_ROWS = 50
 
@@ -66,6 +66,7 @@ def map_columns(file: SourceFile, names: Row) -> dict[str, int]:
         if len(set(headers)) < len(headers):
             raise file.refusal(f"two columns are named {shown(headers[0])}. Rename one.")
         if len(found) > 1:
+            headers.sort(key=lambda header: _key(header) == _key(ITEM_ID))  # the least likely
             raise file.question(
                 f"In {file.name}, {' or '.join(map(shown, headers))} could be the {column}.",
                 column,
@@ -76,7 +77,25 @@ def map_columns(file: SourceFile, names: Row) -> dict[str, int]:
         elif given or column in REQUIRED[file.table]:
             problem = f"no column is named {shown(given)}" if given else f"found no {column} column"
             raise file.refusal(f"{problem}. {_listing(file, names)} Set {setting} to its name.")
+    _ask_about_lookalikes(file, names, positions)
     return positions
+
+
+def _ask_about_lookalikes(file: SourceFile, names: Row, taken: dict[str, int]) -> None:
+    chosen = {snake_case(name) for name in file.source.attributes or []}
+    unused = {
+        name: names[position]
+        for name, position in other_columns(file, names, taken).items()
+        if name not in chosen
+    }
+    for column, look in LOOKS_LIKE.items():
+        is_open = column not in taken and getattr(file.source, column, "") is None
+        if is_open and (headers := [unused[name] for name in unused if re.search(look, name)]):
+            raise file.question(
+                f"In {file.name}, {' or '.join(map(shown, headers))} could be the {column}.",
+                column,
+                {f"to use {shown(each)}": each for each in headers} | {"if there is none": ""},
+            )
 
 
 def other_columns(file: SourceFile, names: Row, taken: dict[str, int]) -> dict[str, int]:
@@ -95,7 +114,9 @@ def _candidates(file: SourceFile, column: str, names: Row) -> list[int]:
     if given in names:
         return [position for position, name in enumerate(names) if name == given]
     keys = [_key(name) for name in names]
-    tiers = [[_key(given)]] if given else map(str.split, USUAL_NAMES[file.table][column])
+    implied = [name for beside, name in BESIDE.get(column, {}).items() if beside in keys]
+    usual = (*USUAL_NAMES[file.table][column], *implied)
+    tiers = [[_key(given)]] if given else map(str.split, usual)
     matches = ([position for position, key in enumerate(keys) if key in tier] for tier in tiers)
     return next(filter(None, matches), [])
 
@@ -111,7 +132,10 @@ def _listing(file: SourceFile, names: Row) -> str:
     if len(names) == 1 and file.format == "delimited":
         return f"Its rows have one field, so check {file.table}.separator."
     # Anything that might be a customer's id stays out of the message.
-    listed = ", ".join(shown(name) for name in names[:30] if not re.search(r"^\d|\d{3}|@", name))
+    may_be_data = file.format not in ("parquet", "json lines") and not file.source.columns
+    if may_be_data and not any(_candidates(file, each, names) for each in USUAL_NAMES[file.table]):
+        return f"If its first row is not a header, set {file.table}.columns."
+    listed = ", ".join(shown(name) for name in names[:30] if not re.search(r"[\d@]", name))
     return f"Its columns are {listed}."
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from penchant.intake.cells import LINE
-from penchant.intake.errors import shown
-from penchant.intake.tables import FILE, RawTable, as_written
+from penchant.intake.masking import shown_cell
+from penchant.intake.tables import FILE, RawTable, as_written, labels_of
 from penchant.schemas.columns import USER_ID
 from penchant.schemas.quality import RowSum
 from penchant.schemas.rules import FAULT, RowRule
@@ -30,6 +30,8 @@ class Ledger:
     broken: pl.Series
     """For each raw row, the position of the first rule that it breaks."""
     quarantine: pl.DataFrame
+    users: pl.Series
+    """The customers that the events name, whom no example may show."""
 
     @classmethod
     def of(cls, raw: RawTable, rows: pl.DataFrame, rules: list[RowRule]) -> "Ledger":
@@ -44,11 +46,17 @@ class Ledger:
             if rules[position].outcome == "quarantined"
         ]
         quarantine = pl.concat(faults).sort(FILE, LINE) if faults else QUARANTINE.to_frame()
-        return cls(raw, rules, broken, quarantine.select(QUARANTINE.names()))
+        users = labels_of(rows[USER_ID]) if raw.name == "events" else pl.Series(dtype=pl.String)
+        return cls(raw, rules, broken, quarantine.select(QUARANTINE.names()), users)
 
     @property
     def passed(self) -> pl.Series:
         return self.broken.is_null()
+
+    def breaking(self, column: str) -> pl.Series:
+        """Whether each raw row was quarantined for its value in this column."""
+        rules = [n for n, rule in enumerate(self.rules) if rule.column == column]
+        return self.broken.is_in(rules).fill_null(False)
 
     def row_sum(self, kept: int, merged: int) -> RowSum:
         counts: dict[str, dict[str, int]] = {"set_aside": {}, "quarantined": {}}
@@ -64,7 +72,7 @@ class Ledger:
         fault = faults.filter(pl.col("reason") == pl.col("reason").mode().min()).row(0, named=True)
         rule = next(each for each in self.rules if each.reason == fault["reason"])
         value = fault["value"] and (
-            fault["value"] if rule.column == FAULT else shown(fault["value"])
+            fault["value"] if rule.column == FAULT else shown_cell(fault["value"], self.users)
         )
         return (
             f" For example {fault[FILE]}, line {fault[LINE]}: {rule.reason}"

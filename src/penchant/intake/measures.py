@@ -6,10 +6,11 @@ import polars as pl
 from penchant.errors import InputError
 from penchant.intake.dates import parse_times
 from penchant.intake.errors import AmbiguityError, shown
+from penchant.intake.masking import shown_cell
 from penchant.intake.numbers import has_decimal_point, is_missing, parse_numbers, parse_words
 from penchant.intake.readings import UndecidedError
 from penchant.intake.tables import FILE, ROW, RawTable, as_written
-from penchant.schemas.columns import EVENTS, RATING, TIMESTAMP
+from penchant.schemas.columns import EVENTS, RATING, TIMESTAMP, USER_ID
 from penchant.schemas.quality import InputFile
 from penchant.schemas.rules import unreadable
 from penchant.schemas.sources import EventSource
@@ -76,8 +77,9 @@ def _refuse_wrong_column(raw: RawTable, name: str, failed: pl.DataFrame, values:
         if own.height > max(read[position], 1):
             header = raw.files[position].reading.columns[name]
             kind = "date in a known events.date_format" if name == TIMESTAMP else "number"
+            cell = shown_cell(own[TEXT][0], raw.column(USER_ID).unique())
             raise InputError(
-                f"{raw.place(own[ROW][0])}: {shown(own[TEXT][0])} is not a {kind}, and nor are "
+                f"{raw.place(own[ROW][0])}: {cell} is not a {kind}, and nor are "
                 f"most values of the column {shown(header)}. Set events.{name} to the right "
                 'column, or to "" for none.'
             )

@@ -7,7 +7,7 @@ from penchant.schemas.quality import Reading
 from penchant.schemas.sources import Source
 from penchant.schemas.usual_names import MISSING, NO, YES
 
-WORDS = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
+WORDS = {word.replace(" ", ""): float(word in YES) for word in YES + NO}
 UNITS = r"^\p{Sc} ?| ?(\p{Sc}|usd|eur|gbp|stars?|pcs)$"
 
 
@@ -39,7 +39,8 @@ def parse_numbers(texts: pl.Series, decimal: str | None, point_is_likely: bool) 
 
 def parse_words(texts: pl.Series) -> pl.Series:
     """1 for yes or a thumb up, 0 for no or a thumb down."""
-    return texts.str.to_lowercase().replace_strict(WORDS, default=None, return_dtype=pl.Float64)
+    words = texts.str.to_lowercase().str.replace_all(r"[\s\p{P}]", "")
+    return words.replace_strict(WORDS, default=None, return_dtype=pl.Float64)
 
 
 def _with_decimal(texts: pl.Series, mark: str) -> pl.Series:

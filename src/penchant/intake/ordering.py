@@ -1,12 +1,14 @@
 """One order for the events, whatever the files', in which overlapping exports count once."""
 
+from datetime import time
 from typing import cast
 
 import numpy as np
 import polars as pl
 
 from penchant.intake.tables import FILE, OTHER, ROW, RawTable, labels_of
-from penchant.schemas.columns import EVENTS, ITEM_ID, TIMESTAMP, USER_ID
+from penchant.schemas.columns import EVENTS, ITEM_ID, ORDER_ID, TIMESTAMP, USER_ID
+from penchant.schemas.sources import EventSource
 
 KEY_BITS = 62
 SECOND = 1_000_000
@@ -65,8 +67,9 @@ def _is_surplus(tied: pl.DataFrame, raw: RawTable) -> pl.Series:
     layouts = [file.reading.others.keys() for file in raw.files if file.reading.columns]
     shared = [OTHER + name for name in raw.others if all(name in layout for layout in layouts)]
     # 2.50 in one format is 2.5 in another.
+    is_pinned = _is_pinned(tied, raw)
     further = [
-        cells.cast(pl.Float64, strict=False).cast(pl.String).fill_null(cells)
+        cells.cast(pl.Float64, strict=False).cast(pl.String).fill_null(cells).set(is_pinned, None)
         for cells in (raw.column(name).gather(tied[ROW]) for name in shared)
     ]
     rows = tied.with_columns(further).select(
@@ -74,3 +77,12 @@ def _is_surplus(tied: pl.DataFrame, raw: RawTable) -> pl.Series:
     )
     copy = pl.int_range(pl.len()).over("identity", FILE)
     return rows.select(~pl.struct("identity", copy=copy).is_first_distinct()).to_series()
+
+
+def _is_pinned(rows: pl.DataFrame, raw: RawTable) -> pl.Series:
+    """An order id or a clock time says which row this is, even if its status has changed."""
+    zones = {"UTC", *(source.timezone for source in cast(list[EventSource], raw.sources))}
+    has_clock = pl.all_horizontal(
+        pl.col(TIMESTAMP).dt.convert_time_zone(zone).dt.time() != time.min for zone in zones
+    )
+    return rows.select(pl.col(ORDER_ID).is_not_null() | has_clock.fill_null(False)).to_series()

@@ -8,6 +8,7 @@ import zipfile
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import fastexcel
@@ -53,9 +54,15 @@ DAMAGE = (
 
 
 def write_raw(file: SourceFile, folder: Path, forgotten: Forgotten) -> Reading:
-    try:
+    with refusing_damage(file):
         cells = read_cells(file)
         return _write_parts(file, cells, folder, forgotten) if cells.names else cells.reading
+
+
+@contextmanager
+def refusing_damage(file: SourceFile) -> Iterator[None]:
+    try:
+        yield
     except UnicodeError:
         raise file.refusal(
             f"it is not text in one encoding. If it is text, set {file.table}.encoding."
@@ -83,6 +90,7 @@ def _write_parts(file: SourceFile, cells: Cells, folder: Path, forgotten: Forgot
         update={
             "columns": {name: names[position] for name, position in ours.items()},
             "others": {name: names[position] for name, position in others.items()},
+            "last_column": next((n for n, at in ours.items() if at == len(cells.names) - 1), None),
         }
     )
     constants = [

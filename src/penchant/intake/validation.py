@@ -3,8 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import polars as pl
+
 from penchant.intake.errors import DataRejectedError
 from penchant.intake.ingestion import read_inputs
+from penchant.intake.masking import WITHHELD, could_be_person
 from penchant.lake import Lake
 from penchant.lake.files import read_json, scan_table, write_json, write_table
 from penchant.lake.stages import fingerprint
@@ -66,7 +69,13 @@ def _leave_report(quality: Quality, folder: Path, lake: Lake) -> Path:
     loader = jinja2.PackageLoader("penchant.intake")
     template = jinja2.Environment(loader=loader, autoescape=True).get_template(REPORT)
     faults = scan_table(folder / QUARANTINE).drop("user_id").group_by("reason").head(10)
-    page = template.render(quality=quality, faults=faults.sort("file", "line").collect().to_dicts())
+    rows = faults.sort("file", "line").collect().to_dicts()
+    named = (scan_table(folder / name).select("user_id") for name in ("users.parquet", QUARANTINE))
+    users = pl.concat(named).unique().collect().to_series()
+    for row in rows:
+        if row["value"] and could_be_person(row["value"], users):
+            row["value"] = WITHHELD
+    page = template.render(quality=quality, faults=rows)
     with replacing_folder(lake.rejected) as scratch:
         (scratch / REPORT).write_text(page, encoding="utf-8")
         for name in (QUALITY, QUARANTINE):
