@@ -112,7 +112,8 @@ def _references(cleaned: Cleaned, table: Table) -> Iterator[Finding]:
     described, seen = cleaned.described[table], cleaned.event_ids[table]
     listed = described.cells.to_series()
     yield _shared_ids(rules.SHARED_IDS, table, {"The file has": listed, "the events have": seen})
-    yield Finding(rules.DESCRIBED, seen.is_in(listed.implode()).sum() / len(seen), {"table": table})
+    known = seen.filter(seen.is_in(listed.implode()))
+    yield Finding(rules.DESCRIBED, len(known) / len(seen), {"table": table})
     yield Finding(rules.ONE_ROW_EACH, described.disagreeing, {"table": table})
 
 
