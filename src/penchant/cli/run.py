@@ -62,16 +62,20 @@ def demo(
 
 
 def _run_night(config: Path | None, overrides: Layer, promote: bool) -> None:
-    from penchant.cli.server import silence_prefect, temporary_server
+    from penchant.cli.server import collect_garbage_rarely, silence_prefect, temporary_server
     from penchant.schemas.settings import resolve
 
     if not resolve(config, overrides).events:
         raise InputError("No events are configured. Give --events FILE, or run `penchant init`.")
-    with temporary_server():
+    collect_garbage_rarely()
+    with temporary_server() as is_starting:
         from penchant.cli.summary import print_summary
         from penchant.flows import nightly
+        from penchant.intake.checks import load_great_expectations
         from penchant.schemas.overrides import Overrides
 
+        if is_starting:
+            load_great_expectations()  # takes as long as the wait for the server
         silence_prefect()
         lake = overrides.pop("lake", None)
         outcome = nightly(config, lake, Overrides(**overrides), promote)

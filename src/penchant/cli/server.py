@@ -1,5 +1,7 @@
 """Finding the user's Prefect server, or starting one that lives as long as this process."""
 
+import atexit
+import gc
 import ipaddress
 import logging
 import os
@@ -19,18 +21,18 @@ SECONDS_TO_STOP = 10
 
 
 @contextmanager
-def temporary_server() -> Iterator[None]:
-    """The configured server if there is one, or else one for this run alone."""
+def temporary_server() -> Iterator[bool]:
+    """The configured server, or else one for this run alone. Yields whether it is starting."""
     if _configured_url():
         wait_until_ready()
-        yield
+        yield False
         return
     # Other users of this machine can reach loopback too.
     password = f"penchant:{secrets.token_hex(16)}"
     os.environ.update(PREFECT_SERVER_API_AUTH_STRING=password, PREFECT_API_AUTH_STRING=password)
     with _started(LOOPBACK, 0, "temporary"):
         try:
-            yield
+            yield True
         finally:
             _send_last_records()
 
@@ -71,6 +73,12 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def collect_garbage_rarely() -> None:
+    """Prefect's imports make a million lasting objects, and looking through them takes seconds."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def silence_prefect() -> None:

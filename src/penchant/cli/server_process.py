@@ -12,7 +12,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from penchant.cli.server import is_loopback
+from penchant.cli.server import collect_garbage_rarely, is_loopback
 
 DEFAULTS = {
     "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
@@ -68,4 +68,5 @@ def serve(listener: socket.socket, is_temporary: bool) -> None:
 
 
 if __name__ == "__main__":
+    collect_garbage_rarely()
     serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2] == "temporary")
