@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +37,17 @@ def race(contenders: dict[str, Callable[[], Any]], repeats: int) -> dict[str, Ti
     }
 
 
+def per_iteration(fit: Callable[[int], object], counts: tuple[int, int], runs: int) -> float:
+    """The difference between two counts of iterations leaves out what is done only once."""
+    short, long = race({str(count): partial(fit, count) for count in counts}, runs).values()
+    return (long.seconds - short.seconds) / (counts[1] - counts[0])
+
+
 def _time(contender: Callable[[], Any]) -> Timing:
     Path("/proc/self/clear_refs").write_text("5")  # Linux: reset the peak
     resident, started = _megabytes("VmRSS"), time.perf_counter()
     outcome = contender()
-    return Timing(time.perf_counter() - started, _megabytes("VmHWM") - resident, outcome)
+    return Timing(time.perf_counter() - started, max(_megabytes("VmHWM") - resident, 0), outcome)
 
 
 def _megabytes(field: str) -> float:

@@ -71,8 +71,8 @@ def loss(purchases: scipy.sparse.csr_matrix, users: np.ndarray, items: np.ndarra
 
 def iterations_to(goal: float, purchases: scipy.sparse.csr_matrix, rank: int) -> int:
     """The fewest of a few counts that reach the loss, or else the greatest."""
-    counts = (6, 8, 10, 12)
-    return next((n for n in counts if loss(purchases, *ours(purchases, rank, n)) <= goal), 12)
+    counts = (6, 8, 10, 12, 14, 16)
+    return next((n for n in counts if loss(purchases, *ours(purchases, rank, n)) <= goal), 16)
 
 
 def compare(name: str, rank: int, runs: int) -> Result:

@@ -77,7 +77,7 @@ def test_a_file_without_a_header_asks_for_the_names_and_shows_no_id(shop):
     assert night.faults == [(2, "malformed row")]
 
 
-@pytest.mark.parametrize("block", [64, 1 << 20])
+@pytest.mark.parametrize("block", [64, 65, 67, 71, 1 << 20])
 def test_lines_are_the_files_own_whatever_lies_above(shop, monkeypatch, block):
     monkeypatch.setattr(delimited, "MOST_ROW_BYTES", block)
     section = 'a,x,"two\r\nlines",1\n\ntiny,row\na,x,,?\n"a","long\nrow",1,2,3\n' + "b,y,,1\n" * 9

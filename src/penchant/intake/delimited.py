@@ -24,6 +24,8 @@ from penchant.schemas.rules import FAULT
 
 # A character that text does not hold, with which Arrow leaves each line whole.
 NO_SEPARATOR = "\x1e"
+# A lone CR too, which is what Arrow leaves of a quoted CRLF that straddles two blocks.
+LINE_BREAK = r"\r\n?|\n"
 BLOCKS_PER_BATCH = 8
 UNCLOSED = "a quote is not closed"
 
@@ -147,7 +149,7 @@ class _Parser:
             and self._swallows_rows(pl.Series([row.text.rstrip()]), own=self.width - 1).any()
         ):
             fault = UNCLOSED
-        self.malformed.append(_Malformed(row.number, row.text.count("\n"), fault))
+        self.malformed.append(_Malformed(row.number, len(re.findall(LINE_BREAK, row.text)), fault))
         self.malformed_count += 1
         return "skip" if self.malformed_count <= MOST_MALFORMED_ROWS else "error"
 
@@ -178,7 +180,7 @@ class _Parser:
     def _line_breaks(self, cells: pl.DataFrame) -> pl.Series:
         if cells.is_empty() or not (self.quoted and self.text.has_quotes):
             return pl.zeros(cells.height, pl.Int64, eager=True)
-        counts = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        counts = pl.sum_horizontal(pl.all().str.count_matches(LINE_BREAK))
         return cells.select(counts.cast(pl.Int64)).to_series()
 
     def _interleave(
