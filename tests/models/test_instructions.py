@@ -26,7 +26,11 @@ def fitted_arrays():
     events = simulate_shop(3000).events
     als = ImplicitALS(16, iterations=2).fit(events)
     _, scores = top.top_items(als.user_factors, als.item_factors, 5)
-    aspects, bmf = AspectModel(4, iterations=3).fit(events), BiasedMF(sweeps=3).fit(events)
+    # A longer chain, or an SVD's signs, would turn rounding into other random draws.
+    aspects, bmf = (
+        AspectModel(4, iterations=3).fit(events),
+        BiasedMF(sweeps=3, purchase_factors=0).fit(events),
+    )
     return {"scores": scores, "shares": aspects.shares, "biases": bmf.item_biases}
 
 
