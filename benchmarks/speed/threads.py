@@ -33,7 +33,10 @@ def scaling(name: str, runs: int) -> Iterator[Result]:
             lambda n: AspectModel(16, iterations=n, tolerance=0).fit(dataset),
             (2, 42),
         ),
-        "a BMF sweep": (lambda n: BiasedMF(30, sweeps=n, purchase_factors=0).fit(rated), (2, 12)),
+        "a BMF sweep": (
+            lambda n: BiasedMF(factors=30, sweeps=n, purchase_factors=0).fit(rated),
+            (2, 12),
+        ),
         "top-10 lists": (lambda n: [lists() for _ in range(n)], (0, 1)),
     }
     for what, (work, counts) in stages.items():
