@@ -1,5 +1,6 @@
 """The penchant command. Each command imports what it needs when it runs, so help is instant."""
 
+import io
 import sys
 
 import typer
@@ -45,6 +46,8 @@ for panel, commands in PANELS.items():
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may lack a title's letters
     try:
         with logging_to_terminal():
             app(arguments, prog_name="penchant")
