@@ -18,7 +18,12 @@ from penchant.intake.cells import LINE, LINES, Cells, numbered
 from penchant.intake.files import SourceFile
 from penchant.intake.headers import MOST_TITLE_ROWS, find_header
 from penchant.intake.text import Text, open_bytes
-from penchant.schemas.limits import MOST_FIELD_BYTES, MOST_MALFORMED_ROWS, MOST_ROW_BYTES
+from penchant.schemas.limits import (
+    MOST_COLUMNS,
+    MOST_FIELD_BYTES,
+    MOST_MALFORMED_ROWS,
+    MOST_ROW_BYTES,
+)
 from penchant.schemas.quality import Reading
 from penchant.schemas.rules import FAULT
 
@@ -40,6 +45,9 @@ def read_delimited(file: SourceFile) -> Cells:
     )
     if not "".join(top).strip():
         return Cells([], [], reading)
+    width = max(map(top[0].count, ",;\t|")) + 1
+    if width > MOST_COLUMNS:  # before DuckDB makes room for them all
+        raise file.refusal(f"it has {width:,} columns or more; the limit is {MOST_COLUMNS:,}.")
     reading.separator = separator = file.source.separator or _separator(top)
     quoted = file.source.quoted and len(separator.encode()) == 1
     rows = [_split(line, separator, quoted) for line in top]
