@@ -96,9 +96,7 @@ def publish(made: Draft | Version, plan: Plan, settings: Settings) -> Outcome:
     try:
         prune(plan.lake, settings.retention, version.name, journal().folders)
         artifacts.results(outcome)
-    except (
-        OSError,
-        PrefectHTTPStatusError,
-    ) as error:  # the pointer has moved, so the night has not failed
+    except (OSError, PrefectHTTPStatusError) as error:
+        # The pointer has moved, so the night has not failed.
         log.warning("The version is in place, but tidying up after it failed: %s", error)
     return outcome

@@ -133,6 +133,11 @@ class Dataset:
         """An entry for each rated pair; a stored 0 is a rating."""
         return self.matrix(pl.col(RATING))
 
+    @property
+    def not_disliked(self) -> pl.Expr:
+        """Whether a pair is unrated, or rated as liked."""
+        return pl.col(RATING).fill_null(np.inf) >= (self.scale.liked if self.scale else -np.inf)
+
     def matrix(self, value: pl.Expr) -> scipy.sparse.csr_array:
         """Users × items in float32, with an entry wherever `value` of a pair is not null."""
         entries = self.pairs.select(USER, ITEM, value=value.cast(pl.Float32)).drop_nulls("value")

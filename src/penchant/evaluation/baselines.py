@@ -9,7 +9,6 @@ import polars as pl
 
 from penchant.dataset import ITEM, Dataset
 from penchant.dataset.pairs import LAST_AT
-from penchant.schemas.columns import RATING
 from penchant.schemas.ids import Ids
 from penchant.serving.blocks import distinct_ids, in_blocks
 from penchant.serving.candidates import Candidates
@@ -62,8 +61,9 @@ def _block(ids: pl.Series, baseline: Baseline, recommender: Recommender, n: int)
 def _ordered_by(candidates: Candidates, weight: pl.Expr) -> Candidates:
     """With best sellers in order of their weighted buyers, counting only those who liked them."""
     dataset: Dataset = candidates.catalogue.dataset
-    liked = pl.col(RATING).fill_null(np.inf) >= (dataset.scale.liked if dataset.scale else -np.inf)
-    weights = dataset.pairs.select(weight.fill_null(0) * liked).to_series().to_numpy()
+    weights = (
+        dataset.pairs.select(weight.fill_null(0) * dataset.not_disliked).to_series().to_numpy()
+    )
     buyers = np.bincount(dataset.pairs[ITEM].to_numpy(), weights, dataset.shape[1])
     eligible = candidates.rules.best_sellers
     best_sellers = eligible[np.argsort(-buyers[eligible], kind="stable")]

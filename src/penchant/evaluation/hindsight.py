@@ -43,8 +43,7 @@ def _aged_out(then: Dataset, now: Dataset) -> np.ndarray:
 
 def _outcome(lists: pl.LazyFrame, since: Dataset) -> dict[str, float] | None:
     """For users who had a list and have since bought, and not disliked, something new."""
-    liked = pl.col(RATING).fill_null(np.inf) >= (since.scale.liked if since.scale else -np.inf)
-    bought = since.with_ids(since.pairs.filter(liked).select(USER, ITEM))
+    bought = since.with_ids(since.pairs.filter(since.not_disliked).select(USER, ITEM))
     shown = lists.select(USER_ID, ITEM_ID, "rank").join(bought.lazy(), USER_ID, "semi").collect()
     scores = ranking_metrics(shown, bought.join(shown, USER_ID, "semi"))
     if scores.is_empty():

@@ -15,7 +15,7 @@ from penchant.lake.forgotten import Forgotten
 from penchant.lake.pointer import holding_pointer
 from penchant.lake.versions import Version, all_versions, seal
 from penchant.lake.writing import replacing_folder, writing
-from penchant.operations.retention import raw_folders
+from penchant.operations.retention import all_raw_folders
 from penchant.schemas.columns import USER_ID
 from penchant.schemas.ids import clean_ids
 
@@ -42,7 +42,7 @@ def finish_forgetting(lake: Lake) -> set[str]:
         return set()
     forgotten, found = lake.forgotten(), set()
     remove(lake.cache)
-    for folder in (*raw_folders(lake), lake.clean, lake.rejected):
+    for folder in (*all_raw_folders(lake), lake.clean, lake.rejected):
         found |= _erase_rows(_rows_to_erase(folder, forgotten))
     with holding_pointer(lake):
         for version in all_versions(lake):

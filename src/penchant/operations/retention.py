@@ -34,10 +34,10 @@ def prune(lake: Lake, settings: RetentionSettings, tonight: str, used: Collectio
                 continue
             needed.update(each["raw"] for each in version.manifest["inputs"])
             needed.update(version.manifest["stages"] if version.name in in_use else ())
-    for folder in (*raw_folders(lake), *lake.cache.glob("*")):
+    for folder in (*all_raw_folders(lake), *lake.cache.glob("*")):
         if folder.name not in needed:
             remove(folder)
 
 
-def raw_folders(lake: Lake) -> list[Path]:
+def all_raw_folders(lake: Lake) -> list[Path]:
     return [each for each in lake.raw.glob("*/") if OUR_RAW_NAME.fullmatch(each.name)]
