@@ -1,44 +1,45 @@
 """From the exports to the cuts of data that the models are fitted on."""
 
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from penchant import intake
 from penchant.dataset import Dataset, Holdout
-from penchant.dataset.split import Split, split_events
+from penchant.dataset.log import EventLog
+from penchant.dataset.split import TEST, VALIDATION, Parts, split_log
 from penchant.intake.validation import QUALITY
 from penchant.lake import Lake
 from penchant.lake.files import read_json, read_table, write_json, write_table
 from penchant.lake.versions import Version
+from penchant.schemas.columns import ITEM_ID, USER_ID
 from penchant.schemas.settings import Settings
 from penchant.serving.rules import check_rules
 from penchant.tasks import artifacts
-from penchant.tasks.stage import built, load_dataset, noted, saved, stage
+from penchant.tasks.stage import built, noted, saved, stage
+
+HELD_OUT = "held_out.parquet"
+SPLIT = "split.json"
 
 
 class Cuts(NamedTuple):
+    """Folders of data sets. The first two also hold the part that comes next."""
+
     train: Path
     before_test: Path
     everything: Path
-    held_out: Path
-    """The validation and test events, and split.json."""
 
     def description(self) -> dict[str, Any]:
-        return read_json(self.held_out / "split.json")
+        return read_json(self.train / SPLIT)
 
     def validation(self) -> Holdout:
-        return Holdout.of(
-            read_table(self.held_out / "validation.parquet"), load_dataset(self.train)
-        )
+        return Holdout(read_table(self.train / HELD_OUT))
 
     def test(self) -> Holdout:
-        return Holdout.of(
-            read_table(self.held_out / "test.parquet"), load_dataset(self.before_test)
-        )
+        return Holdout(read_table(self.before_test / HELD_OUT))
 
 
 @stage("ingest", percent_done=5)
@@ -61,33 +62,36 @@ def validate(ingested: Path, settings: Settings, current: Version | None) -> Pat
 
 @stage("split", percent_done=15)
 def split(clean: Path, settings: Settings) -> Cuts:
-    content = intake.read_quality(clean / QUALITY).content
+    content, liked = intake.read_quality(clean / QUALITY).content, settings.ratings.liked
 
     @cache
     def table(name: str) -> pl.DataFrame:
         return read_table(clean / f"{name}.parquet")
 
     @cache
-    def parts() -> Split:
-        return split_events(table("events"), settings.split, settings.seed)
+    def log() -> EventLog:
+        ids = table("users")[USER_ID], table("items")[ITEM_ID]
+        return EventLog.read(clean / "events.parquet", *ids)
 
-    def cut(name: str, how: object, events: Callable[[], pl.DataFrame]) -> Path:
-        liked = settings.ratings.liked
-        return saved(
-            settings,
-            name,
-            [content, how, liked],
-            lambda: Dataset.of(events(), table("items"), table("users"), liked),
-        )
+    @cache
+    def parts() -> Parts:
+        return split_log(log(), settings.split, settings.seed)
 
-    def hold_out(folder: Path) -> None:
-        write_table(parts().validation, folder / "validation.parquet")
-        write_table(parts().test, folder / "test.parquet")
-        write_json(parts().description(), folder / "split.json")
+    def dataset(among: np.ndarray | None = None) -> Dataset:
+        return Dataset.of_log(log(), among, table("items"), table("users"), liked)
+
+    def cut(name: str, held_out: int) -> Path:
+        def build(folder: Path) -> None:
+            earlier = dataset(parts().part < held_out)
+            earlier.save(folder)
+            later = Holdout.of_log(log(), parts().part == held_out, earlier)
+            write_table(later.pairs, folder / HELD_OUT)
+            write_json(parts().description(), folder / SPLIT)
+
+        return built(settings, name, [content, settings.split, liked], build)
 
     return Cuts(
-        cut("train", settings.split, lambda: parts().train),
-        cut("train+validation", settings.split, lambda: parts().before_test),
-        cut("everything", None, lambda: table("events")),
-        built(settings, "held-out", [content, settings.split], hold_out),
+        cut("train", VALIDATION),
+        cut("train+validation", TEST),
+        saved(settings, "everything", [content, liked], dataset),
     )

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from penchant.dataset import Dataset
+from penchant.dataset import ITEM, Dataset
+from penchant.dataset.pairs import LAST_AT
 from penchant.evaluation.assessment import assess, value_of_unrated
 from penchant.evaluation.hindsight import hindsight
 from penchant.evaluation.tuning import Tuning
@@ -34,7 +35,7 @@ def evaluate(
         write_json(found.metrics | {"split": cuts.description()}, folder / METRICS)
         write_table(found.lists, folder / EVALUATED_LISTS)
 
-    inputs = [models, tuning, incumbent, cuts.held_out, settings.lists, settings.evaluation]
+    inputs = [models, tuning, incumbent, settings.lists, settings.evaluation]
     return built(settings, "evaluation", inputs, build)
 
 
@@ -49,7 +50,7 @@ def measure_unrated(models: Fitted, cuts: Cuts, settings: Settings) -> dict[str,
         fitted = BiasedMF.load(bmf), ImplicitALS.load(models.als)
         write_json(value_of_unrated(dataset, *fitted, cuts.test(), settings), folder / METRICS)
 
-    inputs = [bmf, models.als, cuts.held_out, settings.evaluation]
+    inputs = [bmf, models.als, settings.evaluation]
     return read_json(built(settings, "unrated", inputs, build) / METRICS)
 
 
@@ -57,5 +58,5 @@ def measure_unrated(models: Fitted, cuts: Cuts, settings: Settings) -> dict[str,
 def look_back(everything: Path, current: Version | None) -> dict[str, Any]:
     if current is None:
         return {"rewritten": 0.0, "outcome": None}
-    then = Dataset.load(current.folder / "dataset")
+    then = Dataset.load(current.folder / "dataset", [ITEM, RATING, LAST_AT])
     return hindsight(then, current.table("recommendations"), load_dataset(everything))

@@ -25,7 +25,7 @@ class Fitted(NamedTuple):
     preferences: Path
 
     def load(self, tuning: Tuning) -> Models:
-        models = Models.from_folders(*self)
+        models = Models.from_folders(load_dataset(self.dataset), *self[1:])
         assert models.preferences
         return replace(models, preferences=models.preferences.calibrated(tuning.calibration))
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import lru_cache, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 from uuid import UUID
@@ -39,6 +39,8 @@ class Journal:
     progress_bar: UUID | None = None
     seconds: dict[str, float] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
+    dataset: dict[Path, Dataset] = field(default_factory=dict)
+    """The one that was loaded last."""
 
 
 _journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
@@ -60,8 +62,8 @@ def keeping_journal() -> Iterator[None]:
     finally:
         log.setLevel(level)
         log.removeHandler(forwarder)
+        journal().dataset.clear()
         _journal.reset(token)
-        load_dataset.cache_clear()
 
 
 def stage(
@@ -119,8 +121,13 @@ def noted(folder: Path) -> Path:
     return folder
 
 
-# Consecutive tasks read the same data set, and a stage's folder never changes.
-load_dataset = lru_cache(maxsize=1)(Dataset.load)
+def load_dataset(folder: Path) -> Dataset:
+    """Consecutive tasks read the same one, and a stage's folder never changes."""
+    loaded = journal().dataset
+    if folder not in loaded:
+        loaded.clear()  # first, so that two are never in memory
+        loaded[folder] = Dataset.load(folder)
+    return loaded[folder]
 
 
 def _is_transient(task: Any, task_run: Any, state: State) -> bool:

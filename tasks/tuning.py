@@ -42,7 +42,7 @@ def calibrate(models: Fitted, cuts: Cuts, settings: Settings, tuning: Tuning) ->
     def make() -> object:
         return fit_calibration(PreferenceModel.load(models.preferences), cuts.validation())
 
-    calibration = _recorded(settings, "calibration", [models.preferences, cuts.held_out], make)
+    calibration = _recorded(settings, "calibration", [models.preferences], make)
     return Tuning(**dict(tuning) | {"calibration": calibration})
 
 
@@ -51,7 +51,7 @@ def blend(models: Fitted, cuts: Cuts, settings: Settings, tuning: Tuning) -> Tun
     def make() -> object:
         return fit_blend(models.load(tuning), cuts.validation(), settings.lists, settings.seed)
 
-    weights = _recorded(settings, "blend", [models, cuts.held_out, settings.lists], make)
+    weights = _recorded(settings, "blend", [models, settings.lists], make)
     return Tuning(**dict(tuning) | {"blend": weights, "fitted_for": settings_fingerprint(settings)})
 
 

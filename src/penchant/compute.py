@@ -1,10 +1,11 @@
-"""How heavy work runs: pure kernels over fixed shards, behind one `map`.
+"""How heavy work runs: serial kernels over fixed shards, behind one `map`.
 
 Shards and random streams depend on the data and the seed alone, and blocks come back in shard
-order, so results are the same on any number of threads.
+order, so results are the same on any number of threads or workers.
 """
 
 import logging
+import math
 import os
 import threading
 import time
@@ -12,9 +13,10 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numba
 import numpy as np
@@ -32,6 +34,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Enough for reductions to vectorise, while NaN and infinity keep their meaning.
 REORDERED_SUMS = {"reassoc", "contract", "nsz", "arcp"}
 SECONDS_BETWEEN_PROGRESS_LINES = 3.0
+CACHE_LINE = 64
 
 
 def kernel(function: Function) -> Function:
@@ -76,13 +79,71 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def map(work: Callable[..., Block], shards: Iterable[Shard], *shared: Any) -> list[Block]:
-    """Return `work(shard, *shared)` for every shard, in order."""
-    shards = list(shards)
-    with serial_blas():
-        if len(shards) < 2 or thread_count() == 1 or getattr(_worker, "is_pooled", False):
-            return [work(shard, *shared) for shard in shards]
-        return list(_pool(thread_count()).map(lambda shard: work(shard, *shared), shards))
+def in_runs(parts: list[Shard], count: int) -> list[list[Shard]]:
+    """At most `count` runs of consecutive parts, as even as can be."""
+    cuts = np.unique(np.linspace(0, len(parts), count + 1).round().astype(int))
+    return [parts[start:stop] for start, stop in pairwise(cuts)]
+
+
+def aligned(shape: tuple[int, ...], allocate: Callable[..., np.ndarray] = np.zeros) -> np.ndarray:
+    """An array of float32 that begins a cache line."""
+    size = math.prod(shape)
+    memory = allocate(size + CACHE_LINE // 4, np.float32)
+    start = -memory.ctypes.data % CACHE_LINE // 4
+    return memory[start : start + size].reshape(shape)
+
+
+class Kept(Protocol):
+    """Shards that stay where they are worked on, from one `map` to the next, and may change there.
+
+    They may have a table, which starts as zeros. Work then gets each shard followed by the rows
+    of its `span`, which it alone may write. As a shared argument, they stand for the whole table.
+    """
+
+    def map(self, work: Callable[..., Block], *shared: Any) -> list[Block]: ...
+
+    def table(self) -> np.ndarray: ...
+
+
+class KeptHere:
+    """In this process."""
+
+    def __init__(self, shards: list[Any], shape: tuple[int, int] | None) -> None:
+        self._table = aligned(shape or (0, 0))
+        self.jobs = [(each, self._table[each.span]) if shape else (each,) for each in shards]
+
+    def map(self, work: Callable[..., Block], *shared: Any) -> list[Block]:
+        shared = tuple(each.table() if isinstance(each, KeptHere) else each for each in shared)
+        return _on_threads(lambda job: work(*job, *shared), self.jobs)
+
+    def table(self) -> np.ndarray:
+        return self._table
+
+
+class Site:
+    """Where shards are kept: this process, unless a cluster takes its place."""
+
+    def keep(self, shards: list[Any], shape: tuple[int, int] | None) -> Kept:
+        return KeptHere(shards, shape)
+
+    def threads(self) -> list[int]:
+        """Of each worker."""
+        return [thread_count()]
+
+
+site: ContextVar[Site] = ContextVar("site", default=Site())  # noqa: B039 - it has no state
+
+
+def keep(shards: Iterable[Any], table: tuple[int, int] | None = None) -> Kept:
+    """Hand shards to the workers, with the shape of their table. Only `map` reaches them after."""
+    return site.get().keep(list(shards), table)
+
+
+def map(work: Callable[..., Block], shards: Iterable[Any] | Kept, *shared: Any) -> list[Block]:
+    """Return `work(shard, *shared)` for every shard, in order. Plain shards use this process."""
+    if isinstance(shards, Iterable):
+        return _on_threads(lambda shard: work(shard, *shared), list(shards))
+    return shards.map(work, *shared)
 
 
 def thread_count() -> int:
@@ -90,13 +151,32 @@ def thread_count() -> int:
     return int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS))
 
 
-_worker = threading.local()
+def _on_threads(work: Callable[[Shard], Block], shards: list[Shard]) -> list[Block]:
+    """The caller works too, so a map inside a map never waits for a thread."""
+    turns, blocks, errors = iter(range(len(shards))), {}, {}
+
+    def take_turns() -> None:
+        while not errors and (turn := next(turns, None)) is not None:
+            try:
+                blocks[turn] = work(shards[turn])
+            except BaseException as error:
+                errors[turn] = error
+
+    with serial_blas():
+        spare = thread_count() - 1
+        helpers = [_pool(spare).submit(take_turns) for _ in range(min(spare, len(shards) - 1))]
+        take_turns()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return [blocks.pop(turn) for turn in range(len(shards))]
 
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    # Marked, so that a map inside a map runs in place instead of waiting for itself.
-    return ThreadPoolExecutor(threads, "penchant", lambda: setattr(_worker, "is_pooled", True))
+    return ThreadPoolExecutor(threads, "penchant")
 
 
 class _SerialBlas:

@@ -1,5 +1,6 @@
 """A seeded simulated shop of any size, whose customers' tastes are planted and so known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -30,6 +31,7 @@ COLOURS = ["Amber", "Charcoal", "Coral", "Indigo", "Ivory", "Moss", "Plum", "Sla
 REGIONS = ["East", "North", "South", "West"]
 
 OPENING = datetime(2025, 1, 1, tzinfo=UTC)
+ISO_TIME = "%Y-%m-%dT%H:%M:%SZ"
 DAY = 86_400
 DAYS = 364
 DAYS_IN_SEASON = 14
@@ -57,7 +59,7 @@ class Shop:
         folder.mkdir(parents=True, exist_ok=True)
         tables = {"events": self.events, "items": self.items, "users": self.users}
         for name, table in tables.items():
-            table.write_csv(folder / f"{name}.csv", datetime_format="%Y-%m-%dT%H:%M:%SZ")
+            table.write_csv(folder / f"{name}.csv", datetime_format=ISO_TIME)
         return {name: folder / f"{name}.csv" for name in tables}
 
 
@@ -65,20 +67,31 @@ def simulate_shop(
     events: int = 50_000, seed: int = 0, users: int | None = None, items: int | None = None
 ) -> Shop:
     """A year of about `events` order lines and returns."""
+    return next(simulate_branches(events, 1, seed, users, items))
+
+
+def simulate_branches(
+    events: int, branches: int, seed: int = 0, users: int | None = None, items: int | None = None
+) -> Iterator[Shop]:
+    """A shop too large for memory: each branch has the events of its share of the customers."""
     random = random_stream(seed, "shop")
     catalogue = _Catalogue(random, items or max(int(3 * events**0.5), 96))
     customers = _Customers(random, users or max(events // EVENTS_PER_USER, 10))
-    sales = _sales(random, round(events / (1 + RETURNED_SHARE)), catalogue, customers)
-    log = pl.concat([sales, _returns(random, sales)]).sort("second", maintain_order=True)
-    log = log.select(
-        customers.ids.gather(log["user"]),
-        catalogue.ids.gather(log["item"]),
-        "rating",
-        "quantity",
-        timestamp=pl.lit(OPENING) + pl.duration(seconds="second"),
-        order_id=pl.format("O{}", "order"),
-    )
-    return Shop(log, catalogue.table(), customers.table(), customers.planted())
+    tables = catalogue.table(), customers.table(), customers.planted()
+    lines = round(events / branches / (1 + RETURNED_SHARE))
+    for branch in range(branches):
+        is_theirs = np.arange(len(customers.ids)) % branches == branch
+        sales = _sales(random, lines, catalogue, customers, is_theirs)
+        log = pl.concat([sales, _returns(random, sales)]).sort("second", maintain_order=True)
+        log = log.select(
+            customers.ids.gather(log["user"]),
+            catalogue.ids.gather(log["item"]),
+            "rating",
+            "quantity",
+            timestamp=pl.lit(OPENING) + pl.duration(seconds="second"),
+            order_id=pl.format("O{}", pl.col("order") + branch * lines),
+        )
+        yield Shop(log, *tables)
 
 
 def simulate_matrix(users: int, items: int, events: int, seed: int = 0) -> scipy.sparse.csr_array:
@@ -177,10 +190,14 @@ class _Customers:
 
 
 def _sales(
-    random: np.random.Generator, size: int, catalogue: _Catalogue, customers: _Customers
+    random: np.random.Generator,
+    size: int,
+    catalogue: _Catalogue,
+    customers: _Customers,
+    among: np.ndarray,
 ) -> pl.DataFrame:
     orders = max(size // LINES_PER_ORDER, 1)
-    buyer = _draw(random, customers.activity * (DAYS - customers.first_day), orders)
+    buyer = _draw(random, among * customers.activity * (DAYS - customers.first_day), orders)
     placed = (random.uniform(customers.first_day[buyer], DAYS) * DAY).astype(np.int64)
     by_buyer = np.lexsort((placed, buyer))
     order = by_buyer[np.sort(random.integers(0, orders, size))]

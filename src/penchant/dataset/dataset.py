@@ -12,12 +12,20 @@ import polars as pl
 import scipy.sparse
 
 from penchant.dataset.attributes import Attribute, describe_attributes
-from penchant.dataset.frames import as_catalogue, as_events, as_matrix
+from penchant.dataset.frames import as_catalogue, as_matrix
 from penchant.dataset.ids import ITEM, USER, IdMap
-from penchant.dataset.pairs import FIRST_AT, LAST_AT, PURCHASES, net_pairs
+from penchant.dataset.log import EventLog
+from penchant.dataset.pairs import FIRST_AT, LAST_AT, PURCHASES, first_rows, totals_by
 from penchant.dataset.scale import RatingScale
 from penchant.errors import InputError
-from penchant.lake.files import read_json, read_table, scan_table, write_json, write_table
+from penchant.lake.files import (
+    read_in_one_piece,
+    read_json,
+    read_table,
+    scan_table,
+    write_json,
+    write_table,
+)
 from penchant.schemas.columns import (
     AVAILABLE,
     ITEM_ID,
@@ -59,16 +67,22 @@ class Dataset:
             return events
         if scipy.sparse.issparse(events):
             return cls._of_matrix(as_matrix(events), liked)
-        log = as_events(events)
-        user_table = _rows_for(log[USER_ID], as_catalogue(users, USERS))
-        item_table = _rows_for(log[ITEM_ID], as_catalogue(items, ITEMS))
-        positions = {
-            USER: IdMap(user_table[USER_ID]).find(log[USER_ID]),
-            ITEM: IdMap(item_table[ITEM_ID]).find(log[ITEM_ID]),
-        }
-        return cls._of_pairs(
-            net_pairs(log.with_columns(**positions)), user_table, item_table, liked
+        dataset = cls.of_log(EventLog.of(events), None, items, users, liked)
+        return replace(dataset, pairs=dataset.pairs.rechunk())
+
+    @classmethod
+    def of_log(
+        cls, log: EventLog, among: np.ndarray | None, items: Any, users: Any, liked: float | None
+    ) -> "Dataset":
+        """Of the events where `among` is true. Its pairs are in pieces, which suits saving."""
+        user_table = _rows_for(log.named(USER, among), as_catalogue(users, USERS))
+        item_table = _rows_for(log.named(ITEM, among), as_catalogue(items, ITEMS))
+        pairs = log.pairs(among)
+        pairs = pairs.with_columns(
+            pl.Series(USER, IdMap(user_table[USER_ID]).find(log.users.ids)).gather(pairs[USER]),
+            pl.Series(ITEM, IdMap(item_table[ITEM_ID]).find(log.items.ids)).gather(pairs[ITEM]),
         )
+        return cls._of_pairs(pairs, user_table, item_table, liked)
 
     @classmethod
     def _of_matrix(cls, matrix: scipy.sparse.csr_array, liked: float | None) -> "Dataset":
@@ -84,7 +98,7 @@ class Dataset:
         ).with_columns(
             pl.col(PURCHASES).alias(QUANTITY),
             *(pl.lit(None, UTC_TIME).alias(name) for name in (FIRST_AT, LAST_AT)),
-            pl.lit(None, pl.String).alias(SENTIMENT),
+            pl.lit(None, pl.Categorical).alias(SENTIMENT),
         )
         users = as_catalogue({USER_ID: np.arange(user_count)}, USERS)
         items = as_catalogue({ITEM_ID: np.arange(item_count)}, ITEMS)
@@ -125,8 +139,9 @@ class Dataset:
     @cached_property
     def purchases(self) -> scipy.sparse.csr_array:
         """How often each user bought each item. A review stands for one purchase."""
-        count = pl.col(PURCHASES)
-        return self.matrix(pl.when(count > 0).then(count).otherwise(1))
+        counts = self.pairs[PURCHASES].to_numpy().astype(np.float32)
+        counts[counts <= 0] = 1
+        return self._matrix(self.pairs, counts)
 
     @cached_property
     def ratings(self) -> scipy.sparse.csr_array:
@@ -141,11 +156,21 @@ class Dataset:
     def matrix(self, value: pl.Expr) -> scipy.sparse.csr_array:
         """Users × items in float32, with an entry wherever `value` of a pair is not null."""
         entries = self.pairs.select(USER, ITEM, value=value.cast(pl.Float32)).drop_nulls("value")
-        indptr = np.searchsorted(
-            entries[USER].to_numpy(), np.arange(self.shape[0] + 1, dtype=np.int32)
-        ).astype(np.int32 if entries.height < 2**31 else np.int64)
-        values, items = (entries[name].to_numpy(writable=True) for name in ("value", ITEM))
-        return scipy.sparse.csr_array((values, items, indptr), self.shape)
+        return self._matrix(entries, entries["value"].to_numpy(writable=True))
+
+    def _matrix(self, pairs: pl.DataFrame, values: np.ndarray) -> scipy.sparse.csr_array:
+        kind = np.int32 if pairs.height < 2**31 else np.int64
+        indptr, items = first_rows(pairs, self.shape[0]).astype(kind), pairs[ITEM].to_numpy()
+        return scipy.sparse.csr_array((values, items.copy(), indptr), self.shape)
+
+    @cached_property
+    def history_sizes(self) -> np.ndarray:
+        """How many pairs each user has."""
+        return np.diff(first_rows(self.pairs, self.shape[0]))
+
+    def buyers(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """How many pairs each item has, or the sum of their weights."""
+        return totals_by(self.pairs[ITEM].to_numpy(), self.shape[1], weights)
 
     def user_states(self, name: str) -> scipy.sparse.csr_array:
         return self.user_attributes[name].encode(self.user_table[name])
@@ -166,13 +191,12 @@ class Dataset:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        users = self.pairs[USER].to_numpy()
-        counts = pl.Series(PAIR_COUNT, np.bincount(users, minlength=self.shape[0]))
+        counts = pl.Series(PAIR_COUNT, self.history_sizes)
         write_table(self.user_table.with_columns(counts), folder / "users.parquet")
         write_table(self.item_table, folder / "items.parquet")
-        write_table(
-            self.pairs.select(self.users.at(users), pl.exclude(USER)), folder / "pairs.parquet"
-        )
+        user_ids = pl.col(USER).map_batches(self.users.at, pl.String, is_elementwise=True)
+        pairs = self.pairs.lazy().select(user_ids.alias(USER_ID), pl.exclude(USER))
+        write_table(pairs.cast({SENTIMENT: pl.String}), folder / "pairs.parquet")
         description = {
             "user_attributes": self.user_attributes,
             "item_attributes": self.item_attributes,
@@ -186,11 +210,11 @@ class Dataset:
         users = read_table(folder / "users.parquet")
         positions = np.repeat(np.arange(users.height, dtype=np.int32), users[PAIR_COUNT].to_numpy())
         wanted = pair_columns or pl.exclude(USER_ID)
-        pairs = scan_table(folder / "pairs.parquet").select(wanted).collect().rechunk()
+        pairs = scan_table(folder / "pairs.parquet").cast({SENTIMENT: pl.Categorical})
         description = read_json(folder / "dataset.json")
         scale = description["scale"]
         return cls(
-            pairs.insert_column(0, pl.Series(USER, positions)),
+            pl.DataFrame([pl.Series(USER, positions), *read_in_one_piece(pairs.select(wanted))]),
             users.drop(PAIR_COUNT).rechunk(),
             read_table(folder / "items.parquet").rechunk(),
             {name: Attribute(**each) for name, each in description["user_attributes"].items()},

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from penchant.dataset.dataset import Dataset
-from penchant.dataset.frames import as_events
-from penchant.dataset.ids import ITEM, UNKNOWN, USER, IdMap, stable_hash
-from penchant.dataset.pairs import PURCHASES, find_pairs, net_pairs
-from penchant.schemas.columns import ITEM_ID, RATING, USER_ID
+from penchant.dataset.ids import ITEM, UNKNOWN, USER, stable_hash
+from penchant.dataset.log import EventLog
+from penchant.dataset.pairs import PURCHASES, find_pairs
+from penchant.schemas.columns import RATING, USER_ID
 
 OWNED = "owned"
 LIKED = "liked"
@@ -26,10 +26,11 @@ class Holdout:
 
     @classmethod
     def of(cls, events: Any, fitted_on: Dataset) -> "Holdout":
-        log = as_events(events)
-        users, items = IdMap.of(log[USER_ID]), IdMap.of(log[ITEM_ID])
-        own = {USER: users.find(log[USER_ID]), ITEM: items.find(log[ITEM_ID])}
-        pairs = net_pairs(log.with_columns(**own))
+        return cls.of_log(EventLog.of(events), None, fitted_on)
+
+    @classmethod
+    def of_log(cls, log: EventLog, among: np.ndarray | None, fitted_on: Dataset) -> "Holdout":
+        users, items, pairs = log.users, log.items, log.pairs(among).rechunk()
         scale = fitted_on.scale
         pairs = pairs.with_columns(
             users.at(pairs[USER]),

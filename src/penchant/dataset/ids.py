@@ -39,7 +39,9 @@ class IdMap:
     @classmethod
     def of(cls, *columns: pl.Series) -> "IdMap":
         """Sorted, so that positions don't depend on the order of rows."""
-        return cls(pl.concat([column.unique() for column in columns]).unique().sort())
+        distinct = [each if each.is_sorted() else each.unique() for each in columns]
+        ids = pl.concat(distinct).sort()
+        return cls(ids.filter(ids.ne_missing(ids.shift())))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -47,12 +49,18 @@ class IdMap:
     def find(self, ids: pl.Series | Iterable[object]) -> np.ndarray:
         """The position of each id, or `UNKNOWN`."""
         wanted = as_ids(ids)
+        if len(wanted) == len(self) and wanted.equals(self.ids):
+            return np.arange(len(self), dtype=np.int32)
         if len(wanted) * 8 < len(self) and self._is_sorted:  # hashing costs the whole map
             places = np.minimum(self.ids.search_sorted(wanted).to_numpy(), len(self) - 1)
             is_there = (self.ids.gather(places) == wanted).fill_null(False).to_numpy()
             return np.where(is_there, places.astype(np.int32), np.int32(UNKNOWN))
         positions = wanted.cast(self._enum, strict=False).to_physical()
         return positions.cast(pl.Int32).fill_null(UNKNOWN).to_numpy()
+
+    def positions(self, column: str) -> pl.Expr:
+        """`find` for a column too long to hold as text, all of whose ids are known."""
+        return pl.col(column).cast(self._enum).to_physical().cast(pl.Int32)
 
     def at(self, positions: np.ndarray | pl.Series) -> pl.Series:
         return self.ids.gather(positions)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from penchant.compute import kernel
+from penchant.compute import kernel, spans
 from penchant.dataset.ids import ITEM, UNKNOWN, USER
 from penchant.schemas.columns import QUANTITY, RATING, SENTIMENT, TIMESTAMP, UTC_TIME
 
@@ -12,6 +12,7 @@ FIRST_AT = "first_at"
 LAST_AT = "last_at"
 
 UNDATED = np.iinfo(np.int64).min
+ROWS_AT_ONCE = 1 << 18
 
 
 def net_pairs(events: pl.DataFrame) -> pl.DataFrame:
@@ -20,10 +21,12 @@ def net_pairs(events: pl.DataFrame) -> pl.DataFrame:
     `events` has positions for ids. `purchases` counts the occasions that were not returned, and
     is 0 for a pair known only from a review. The rating and sentiment are the latest given.
     """
-    pair = _packed(events[USER].to_numpy(), events[ITEM].to_numpy())
+    pair = events[USER].to_numpy().astype(np.int64) << 32 | events[ITEM].to_numpy()
     order = np.argsort(pair)
     moment = events[TIMESTAMP].to_physical().fill_null(UNDATED).to_numpy()
-    sentiment = events[SENTIMENT].rank("dense").fill_null(0).cast(pl.Int32).to_numpy()
+    sentiment = np.zeros(events.height, np.int32)
+    if events[SENTIMENT].count():
+        sentiment[:] = events[SENTIMENT].cast(pl.String).rank("dense").fill_null(0)
     rows, rating, purchases, quantity, first_at, last_at, latest_review = _net(
         order,
         pair[order],
@@ -39,8 +42,8 @@ def net_pairs(events: pl.DataFrame) -> pl.DataFrame:
             RATING: pl.Series(rating, nan_to_null=True),
             PURCHASES: purchases,
             QUANTITY: quantity,
-            FIRST_AT: pl.Series(first_at).replace(UNDATED, None).cast(UTC_TIME),
-            LAST_AT: pl.Series(last_at).replace(UNDATED, None).cast(UTC_TIME),
+            FIRST_AT: _times(first_at),
+            LAST_AT: _times(last_at),
             SENTIMENT: events[SENTIMENT].gather(latest_review),
         }
     )
@@ -48,17 +51,51 @@ def net_pairs(events: pl.DataFrame) -> pl.DataFrame:
 
 def find_pairs(pairs: pl.DataFrame, users: np.ndarray, items: np.ndarray) -> np.ndarray:
     """The row of each user and item among sorted pairs, or `UNKNOWN`."""
-    known = np.append(
-        _packed(pairs[USER].to_numpy(), pairs[ITEM].to_numpy()), np.iinfo(np.int64).max
-    )
-    sought = _packed(users, items)
-    rows = np.searchsorted(known, sought)
-    return np.where(known[rows] == sought, rows, UNKNOWN)
+    starts = first_rows(pairs, int(users.max(initial=0)) + 1)
+    known = pairs[ITEM].rechunk().to_numpy()
+    return _find(starts, *(_read_only(each) for each in (known, users, items)))
 
 
-def _packed(users: np.ndarray, items: np.ndarray) -> np.ndarray:
-    """One number for each pair, which is negative where either position is unknown."""
-    return users.astype(np.int64) << 32 | items
+def first_rows(pairs: pl.DataFrame, user_count: int) -> np.ndarray:
+    """Where each user's sorted pairs begin, and where the last one's end."""
+    return np.searchsorted(pairs[USER].to_numpy(), np.arange(user_count + 1, dtype=np.int32))
+
+
+def totals_by(positions: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """As `np.bincount`, which would first copy both arrays as 64-bit numbers."""
+    totals = np.zeros(size, np.int64 if weights is None else np.float64)
+    for span in spans(len(positions), max(4 * size, ROWS_AT_ONCE)):
+        totals += np.bincount(positions[span], None if weights is None else weights[span], size)
+    return totals
+
+
+def _times(moments: np.ndarray) -> pl.Series:
+    times = pl.Series(moments)
+    return (times.replace(UNDATED, None) if UNDATED in moments else times).cast(UTC_TIME)
+
+
+def _read_only(positions: np.ndarray) -> np.ndarray:
+    """Like polars' own arrays, so that a kernel is compiled for one kind alone."""
+    view = np.ascontiguousarray(positions, np.int32).view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _find(
+    starts: np.ndarray, known: np.ndarray, users: np.ndarray, items: np.ndarray
+) -> np.ndarray:
+    rows = np.full(len(users), UNKNOWN, np.int64)
+    for pair in range(len(users)):
+        if users[pair] == UNKNOWN:
+            continue
+        low, high = starts[users[pair]], starts[users[pair] + 1]
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if known[middle] <= items[pair] else (low, middle)
+        if low < high and known[low] == items[pair]:
+            rows[pair] = low
+    return rows
 
 
 @kernel

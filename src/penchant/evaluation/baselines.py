@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from penchant.dataset import ITEM, Dataset
+from penchant.dataset import Dataset
 from penchant.dataset.pairs import LAST_AT
 from penchant.schemas.ids import Ids
 from penchant.serving.blocks import distinct_ids, in_blocks
@@ -27,7 +27,9 @@ def baseline_lists(recommender: Recommender, user_ids: Ids, n: int = 10) -> dict
     A model that has nothing to say about a user gives them what is selling now.
     """
     candidates, dataset = recommender.candidates, recommender.models.dataset
-    baselines = {"popularity": partial(_best_sellers, _ordered_by(candidates, pl.lit(1.0)))}
+    baselines = {
+        "popularity": partial(_best_sellers, _ordered_by(candidates, pl.lit(1, pl.Float32)))
+    }
     if dataset.now:
         freshness = 0.5 ** (days_before(dataset.now, LAST_AT) / SELLING_NOW)
         baselines["recent popularity"] = partial(_best_sellers, _ordered_by(candidates, freshness))
@@ -64,7 +66,7 @@ def _ordered_by(candidates: Candidates, weight: pl.Expr) -> Candidates:
     weights = (
         dataset.pairs.select(weight.fill_null(0) * dataset.not_disliked).to_series().to_numpy()
     )
-    buyers = np.bincount(dataset.pairs[ITEM].to_numpy(), weights, dataset.shape[1])
+    buyers = dataset.buyers(weights)
     eligible = candidates.rules.best_sellers
     best_sellers = eligible[np.argsort(-buyers[eligible], kind="stable")]
     return replace(candidates, rules=replace(candidates.rules, best_sellers=best_sellers))

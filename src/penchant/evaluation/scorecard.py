@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from penchant.dataset import ITEM, USER, Dataset, IdMap
+from penchant.dataset import Dataset, IdMap
 from penchant.evaluation import metrics
 from penchant.evaluation.bootstrap import Bootstrap, Estimate, totals
 from penchant.schemas.columns import ITEM_ID, RATING, USER_ID
@@ -104,9 +105,7 @@ class Scorecard:
 
     def _groups(self, users: IdMap) -> dict[str, np.ndarray]:
         """Users with no history, and the others on either side of their median."""
-        sizes = np.bincount(
-            self.fitted_on.pairs[USER].to_numpy(), minlength=self.fitted_on.shape[0] + 1
-        )
+        sizes = np.append(self.fitted_on.history_sizes, 0)
         history = sizes[self.fitted_on.users.find(users.ids)]
         median = np.median(history[history > 0]) if history.any() else 0
         groups = {
@@ -118,14 +117,17 @@ class Scorecard:
 
     def _breadth(self, lists: pl.DataFrame, catalogue_size: int) -> dict[str, dict[str, float]]:
         """The share of the catalogue that is listed, and the mean surprise of an item in bits."""
-        (user_count, item_count), pairs = self.fitted_on.shape, self.fitted_on.pairs
         listed = lists.filter(pl.col("rank") <= metrics.CUTOFF)[ITEM_ID]
-        buyers = np.bincount(pairs[ITEM].to_numpy(), minlength=item_count + 1)
-        bits = -np.log2((buyers[self.fitted_on.items.find(listed)] + 1) / (user_count + 1))
+        bits = self._surprises[self.fitted_on.items.find(listed)]
         return {
             "coverage": {"value": listed.n_unique() / max(catalogue_size, 1)},
             "novelty": {"value": float(bits.mean()) if len(bits) else 0.0},
         }
+
+    @cached_property
+    def _surprises(self) -> np.ndarray:
+        """For each item, and then for an unknown one."""
+        return -np.log2((np.append(self.fitted_on.buyers(), 0) + 1) / (self.fitted_on.shape[0] + 1))
 
 
 def _auc(

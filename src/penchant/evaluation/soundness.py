@@ -8,7 +8,7 @@ import polars.selectors as cs
 
 from penchant.dataset import ITEM, USER, Dataset
 from penchant.dataset.ids import UNKNOWN
-from penchant.dataset.pairs import find_pairs
+from penchant.dataset.pairs import find_pairs, totals_by
 from penchant.schemas.columns import ITEM_ID, USER_ID
 from penchant.schemas.settings import Settings
 
@@ -69,9 +69,8 @@ def _short_lists(
     lists: pl.DataFrame, dataset: Dataset, eligible: np.ndarray, settings: Settings
 ) -> int:
     user_count = dataset.shape[0]
-    owned = np.bincount(
-        dataset.pairs[USER].to_numpy(), eligible[dataset.pairs[ITEM].to_numpy()], user_count
-    )
+    users, items = (dataset.pairs[side].to_numpy() for side in (USER, ITEM))
+    owned = totals_by(users, user_count, eligible[items])
     # Under a cap, only so many are certain: the rest depends on the mix of categories.
     length = min(settings.lists.length, settings.lists.most_per_category or settings.lists.length)
     rows = np.bincount(lists[USER].to_numpy() + 1, minlength=user_count + 1)[1:]

@@ -5,6 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,12 @@ def read_table(path: Path, columns: list[str] | None = None) -> pl.DataFrame:
     return pl.read_parquet(path, columns=columns, glob=False)
 
 
+def read_in_one_piece(table: pl.LazyFrame) -> Iterator[pl.Series]:
+    """Each column, unbroken. One at a time, because joining the pieces takes a copy."""
+    for position in range(len(table.collect_schema())):
+        yield table.select(pl.nth(position)).collect().to_series().rechunk()
+
+
 def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     table.lazy().sink_parquet(path, row_group_size=ROWS_PER_GROUP, compression_level=1)
 
@@ -33,10 +40,20 @@ def write_blocks(blocks: Iterable[pl.DataFrame], schema: pl.Schema, path: Path) 
     import pyarrow.parquet
 
     layout = schema.to_frame().to_arrow().schema
-    with pyarrow.parquet.ParquetWriter(path, layout, compression="zstd") as writer:
-        for block in blocks:
-            rows = block.select(pl.col(name).cast(dtype) for name, dtype in schema.items())
-            writer.write_table(rows.to_arrow(), ROWS_PER_GROUP)
+
+    def write(block: pl.DataFrame) -> None:
+        rows = block.select(pl.col(name).cast(dtype) for name, dtype in schema.items())
+        writer.write_table(rows.to_arrow(), ROWS_PER_GROUP)
+
+    with (
+        pyarrow.parquet.ParquetWriter(path, layout, compression="zstd") as writer,
+        ThreadPoolExecutor(1) as background,
+    ):
+        written = background.submit(lambda: None)
+        for block in blocks:  # made while the one before is written
+            written.result()
+            written = background.submit(write, block)
+        written.result()
 
 
 def read_json(path: Path) -> Any:

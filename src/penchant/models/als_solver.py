@@ -6,7 +6,8 @@ changes of basis that alter no score do the rest: each factor is balanced betwee
 and the factors are turned to be uncorrelated. Only the last user step is solved to convergence.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ import scipy.sparse
 from penchant import compute
 from penchant.compute import Rows
 from penchant.models.als_kernels import advance, aim, converge
-from penchant.models.vectors import empty_rows, width_of
+from penchant.models.vectors import whole_vectors, width_of
 
 # Any value below 2 lowers the objective.
 OVERSHOOT = 1.7
@@ -27,7 +28,7 @@ PLAIN_ITERATIONS = 2
 START_SIZE = 0.05
 # Keeps a change of basis invertible where some factors are unused.
 RIDGE = 1e-5
-SHARD_SIZE = 1 << 17
+TILE_SIZE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,9 @@ def fit_factors(
         (objective.weights(purchases.data), purchases.indices, purchases.indptr), purchases.shape
     )
     users, items = _Side(weights, objective, rank), _Side(weights.T.tocsr(), objective, rank)
+    del weights  # on a cluster, the workers have them now
     with compute.serial_blas():
-        users.update(_clear)
-        spread = (12 * START_SIZE * objective.regularization / weights.shape[1]) ** 0.5
+        spread = (12 * START_SIZE * objective.regularization / purchases.shape[1]) ** 0.5
         items.update(_randomise, rank, spread, seed)
         for iteration in compute.progress(range(iterations), "ALS iterations"):
             overshoot = OVERSHOOT if iteration >= PLAIN_ITERATIONS else 1
@@ -66,15 +67,29 @@ def fit_factors(
                 _turn(users, items, rank)
             items.step(users, overshoot if iteration < iterations - 1 else 1)
         _turn(users, items, rank)
-        users.update(_converge, items.factors, items.gramian.diagonal()[None].copy())
+        compute.map(_converge, users.shards, items.shards, items.gramian.diagonal()[None].copy())
     return users.cropped(rank), items.cropped(rank)
 
 
-class _Shard(NamedTuple):
+class _Tile(NamedTuple):
+    """As many rows as suit the processor's cache."""
+
     rows: Rows
     penalties: np.ndarray
-    factors: np.ndarray
-    """The shard's own rows, which nothing else reads while it changes them."""
+
+
+class _Shard(NamedTuple):
+    tiles: list[_Tile]
+
+    @property
+    def span(self) -> slice:
+        return slice(self.tiles[0].rows.start, self.tiles[-1].rows.span.stop)
+
+    def blocks(self, factors: np.ndarray) -> Iterator[tuple[_Tile, np.ndarray]]:
+        """Each tile with its rows of the shard's factors."""
+        first = self.span.start
+        for tile in self.tiles:
+            yield tile, factors[tile.rows.start - first : tile.rows.span.stop - first]
 
 
 class _Side:
@@ -85,25 +100,25 @@ class _Side:
     """The Gramian with rows weighted by their penalty, or a multiple of that."""
 
     def __init__(self, weights: scipy.sparse.csr_array, objective: Objective, rank: int) -> None:
-        self.factors = empty_rows(weights.shape[0], rank)
-        self.is_scaled = objective.frequency_scaling > 0
+        width, self.is_scaled = whole_vectors(rank), objective.frequency_scaling > 0
         penalties = objective.penalties(np.diff(weights.indptr), weights.shape[1])
-        self.shards = [
-            _Shard(rows, penalties[rows.span], self.factors[rows.span])
-            for rows in compute.row_shards(weights, SHARD_SIZE, row_cost=self.factors.shape[1])
+        tiles = [
+            _Tile(rows, penalties[rows.span])
+            for rows in compute.row_shards(weights, TILE_SIZE, row_cost=width)
         ]
+        # Each shard returns a Gramian, so they must not be too many.
+        runs = compute.in_runs(tiles, 4 * math.isqrt(len(tiles)))
+        self.shards = compute.keep(map(_Shard, runs), table=(weights.shape[0], width))
+        self.gramian = self.costs = np.zeros((width, width), np.float32)
 
     def update(self, change: Callable[..., None], *shared: Any) -> None:
         done = compute.map(_changed, self.shards, change, self.is_scaled, *shared)
-        blocks, gramians, costs = zip(*done, strict=True)
-        for shard, block in zip(self.shards, blocks, strict=True):
-            shard.factors[:] = block  # costs nothing unless the block was changed elsewhere
-        self.gramian = reduce(np.add, gramians)
-        self.costs = reduce(np.add, costs) if self.is_scaled else self.gramian
+        self.gramian, *costs = reduce(np.add, done)
+        self.costs = costs[0] if costs else self.gramian
 
     def step(self, fixed: "_Side", overshoot: float) -> None:
         stretch = self.stretch(fixed)[None]
-        self.update(_step, fixed.factors, fixed.gramian, stretch, np.float32(overshoot))
+        self.update(_step, fixed.shards, fixed.gramian, stretch, np.float32(overshoot))
 
     def stretch(self, other: "_Side") -> np.ndarray:
         """What multiplies each factor's square here, were it rescaled to cost both sides alike."""
@@ -112,7 +127,7 @@ class _Side:
         return np.sqrt(np.divide(others, own, np.ones_like(own), where=in_use))
 
     def cropped(self, rank: int) -> np.ndarray:
-        return np.ascontiguousarray(self.factors[:, :rank])
+        return np.ascontiguousarray(self.shards.table()[:, :rank])
 
 
 def _turn(users: _Side, items: _Side, rank: int) -> None:
@@ -133,43 +148,44 @@ def _turn(users: _Side, items: _Side, rank: int) -> None:
 
 
 def _changed(
-    shard: _Shard, change: Callable[..., None], is_scaled: bool, *shared: Any
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    change(shard, *shared)
-    block = shard.factors
-    gramian = block.T @ block
-    return block, gramian, (block.T * shard.penalties) @ block if is_scaled else gramian
+    shard: _Shard, factors: np.ndarray, change: Callable[..., None], is_scaled: bool, *shared: Any
+) -> np.ndarray:
+    """The Gramian of the changed rows and, where they differ from it, their costs."""
+    sums = np.zeros((1 + is_scaled, factors.shape[1], factors.shape[1]), np.float32)
+    for tile, block in shard.blocks(factors):
+        change(tile, block, *shared)
+        sums[0] += block.T @ block
+        if is_scaled:
+            sums[1] += (block.T * tile.penalties) @ block
+    return sums
 
 
-def _clear(shard: _Shard) -> None:
-    shard.factors[:] = 0
-
-
-def _randomise(shard: _Shard, rank: int, spread: float, seed: int) -> None:
-    block = shard.factors
-    compute.random_stream(seed, "als", shard.rows.start).random(dtype=np.float32, out=block)
+def _randomise(tile: _Tile, block: np.ndarray, rank: int, spread: float, seed: int) -> None:
+    compute.random_stream(seed, "als", tile.rows.start).random(dtype=np.float32, out=block)
     block -= 0.5
     block *= spread
-    block[:, rank:] = block[np.diff(shard.rows.indptr) == 0] = 0
+    block[:, rank:] = block[np.diff(tile.rows.indptr) == 0] = 0
 
 
-def _transform(shard: _Shard, turn: np.ndarray) -> None:
-    shard.factors[:] = shard.factors @ turn
+def _transform(tile: _Tile, block: np.ndarray, turn: np.ndarray) -> None:
+    block[:] = block @ turn
 
 
 def _step(
-    shard: _Shard,
+    tile: _Tile,
+    block: np.ndarray,
     fixed: np.ndarray,
     gramian: np.ndarray,
     stretch: np.ndarray,
     overshoot: np.float32,
 ) -> None:
-    rows, penalties, block = shard
+    rows, penalties = tile
     diagonal, width = gramian.diagonal()[None].copy(), width_of(block)
     directions = block @ gramian
     descents = aim(directions, block, *rows[1:], penalties, fixed, diagonal, stretch, width)
     advance(block, directions, directions @ gramian, descents, overshoot, width)
 
 
-def _converge(shard: _Shard, fixed: np.ndarray, spectrum: np.ndarray) -> None:
-    converge(shard.factors, *shard.rows[1:], shard.penalties, fixed, spectrum, width_of(fixed))
+def _converge(shard: _Shard, factors: np.ndarray, fixed: np.ndarray, spectrum: np.ndarray) -> None:
+    for (rows, penalties), block in shard.blocks(factors):
+        converge(block, *rows[1:], penalties, fixed, spectrum, width_of(fixed))

@@ -1,20 +1,19 @@
 """EM for P(u, i, r) = P(u) Σ_z P(z|u) P(i|z) P(r|z), where an unrated purchase lacks P(r|z).
 
-The E-step runs twice, by user and by item, so that each pass writes only its own rows.
+A shard of users keeps their counts to itself, and returns its part of the items' and ratings'.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 from scipy.special import xlogy
 
 from penchant import compute
-from penchant.compute import kernel
+from penchant.compute import Rows, aligned, kernel
 from penchant.models.vectors import (
     Width,
-    empty_rows,
     full,
     load,
     padded,
@@ -28,41 +27,15 @@ UNRATED = 0
 # Added to every count, so that none underflows to zero where there is no smoothing.
 FLOOR = 1e-30
 AHEAD = np.uint64(32)
-SHARD_SIZE = 1 << 17
+TILE_SIZE = 1 << 17
+ITEMS_AT_ONCE = 1 << 12
 FOLD_IN_STEPS = 100
 
 
-class Evidence(NamedTuple):
-    """Purchases in CSR order, each with a weight and a level: `UNRATED`, or a rating's from 1."""
-
-    indptr: np.ndarray
-    indices: np.ndarray
-    weights: np.ndarray
-    levels: np.ndarray
-
-
-Shards: TypeAlias = list[tuple[slice, Evidence]]
-"""Each with the rows that it covers."""
-
-
 class Purchases(NamedTuple):
-    """The evidence twice over."""
-
-    by_user: Shards
-    by_item: Shards
-
-    @classmethod
-    def of(cls, evidence: Evidence, shape: tuple[int, int]) -> "Purchases":
-        indptr, indices, weights, levels = evidence
-        entries = scipy.sparse.csr_array((np.arange(len(indices)), indices, indptr), shape)
-
-        def shards(matrix: scipy.sparse.csr_array) -> Shards:
-            return [
-                (rows.span, Evidence(*rows[1:3], weights[rows.values], levels[rows.values]))
-                for rows in compute.row_shards(matrix, SHARD_SIZE)
-            ]
-
-        return cls(shards(entries), shards(entries.T.tocsr()))
+    levels: scipy.sparse.csr_array
+    """Users × items: `UNRATED`, or the level of the rating, counted from 1."""
+    account_weights: np.ndarray
 
 
 class Counts(NamedTuple):
@@ -123,122 +96,151 @@ class _Table(NamedTuple):
         return cls(counts, sums, log_sums)
 
 
-class _Step(NamedTuple):
-    table: _Table
+class _Tile(NamedTuple):
+    """As many users as suit the processor's cache."""
+
+    purchases: Rows
+    weights: np.ndarray
+    """Of each purchase."""
+    users: _Table
+    """Changed in place by each iteration."""
+
+
+class _Shard(NamedTuple):
+    tiles: list[_Tile]
+    item_counts: np.ndarray
+    """Room for the shard's part of them."""
+
+
+class _Statistics(NamedTuple):
+    items: np.ndarray
     levels: np.ndarray
     likelihood: float
-
-
-class _Side:
-    """The users or the items."""
-
-    def __init__(self, shards: Shards, counts: np.ndarray, estimator: Estimator) -> None:
-        self.shards, self.estimator = shards, estimator
-        with compute.serial_blas():
-            self.table = _Table.in_place_of(padded(counts, 1), estimator.tempering)
-        self.spare = empty_rows(*counts.shape)
-
-    def step(self, other: np.ndarray, given: np.ndarray, tallies: bool) -> list[_Step]:
-        """Write the next table beside the present one, which the other side may still read."""
-        own, new = self.table.powers, self.spare
-        shards = [(evidence, own[span], new[span]) for span, evidence in self.shards]
-        steps = compute.map(_step, shards, other, given, self.estimator, tallies)
-        blocks, sums, logs = zip(*(step.table for step in steps), strict=True)
-        for (span, _), block in zip(self.shards, blocks, strict=True):
-            new[span] = block  # costs nothing unless the block was made elsewhere
-        self.table, self.spare = _Table(new, np.sum(sums, axis=0), np.sum(logs, axis=0)), own
-        return steps
+    user_logs: np.ndarray
+    """Before the step."""
 
 
 class _State:
     """Users' counts need no normalising, as their totals are the same after every M-step."""
 
     def __init__(self, purchases: Purchases, start: Counts, estimator: Estimator) -> None:
-        self.estimator, self.aspects = estimator, start.users.shape[1]
-        by_user, by_item = (_reweighted(shards, estimator) for shards in purchases)
-        bought = np.concatenate([_sums_by_row(evidence) for _, evidence in by_user])
+        self.estimator, (item_count, self.aspects) = estimator, start.items.shape
+        rows = compute.row_shards(purchases.levels, TILE_SIZE)
+        made = compute.map(_tile, rows, purchases.account_weights, start.users, estimator)
+        tiles, bought = [tile for tile, _ in made], np.concatenate([each for _, each in made])
         totals = bought + self.aspects * (estimator.prior + FLOOR)
         self.constant = xlogy(bought, bought / bought.sum()).sum() - xlogy(totals, totals).sum()
-        users = start.users * (totals / start.users.sum(axis=1)).astype(np.float32)[:, None]
-        self.users = _Side(by_user, users, estimator)
-        self.items = _Side(by_item, start.items, estimator)
+        with compute.serial_blas():
+            self.items = _Table.in_place_of(padded(start.items, 1), estimator.tempering)
         self.levels = start.levels.astype(np.float64)
+        runs = compute.in_runs(tiles, _shard_count(purchases.levels.nnz, item_count))
+        self.shards = compute.keep(_Shard(run, aligned(self.items.powers.shape)) for run in runs)
 
     def iterate(self) -> float:
         """One E-step and M-step. Returns the objective before them."""
-        estimator, aspects = self.estimator, self.aspects
-        users, items = self.users.table, self.items.table
+        estimator, aspects, items = self.estimator, self.aspects, self.items
         sizes, ratings = items.sums[:aspects], self.levels / self.levels.sum(axis=0)
-        logs = (users.logs + items.logs)[:aspects].sum() + np.log(ratings).sum()
-        logs -= len(items.powers) * np.log(sizes).sum()
         # Dividing by the sizes here turns the items' counts into P(i|z).
         given = padded((np.vstack([np.ones(aspects), ratings]) / sizes) ** estimator.tempering)
-        steps = self.users.step(items.powers, given, tallies=True)
-        self.items.step(users.powers, given, tallies=False)
-        tallied = np.array([step.levels for step in steps], np.float64).sum(axis=0)
-        self.levels = tallied[1:, :aspects] + (estimator.prior + FLOOR)
-        likelihood = sum(step.likelihood for step in steps) / estimator.tempering
+        found = compute.map(_step, self.shards, items.powers, given, estimator)
+        item_counts, levels, likelihoods, user_logs = zip(*found, strict=True)
+        logs = sum(user_logs, items.logs)[:aspects].sum() + np.log(ratings).sum()
+        logs -= len(items.powers) * np.log(sizes).sum()
+
+        spans = compute.spans(len(items.powers), ITEMS_AT_ONCE)
+        _, *totals = zip(
+            *compute.map(_add, spans, items.powers, item_counts, estimator), strict=True
+        )
+        self.items = _Table(items.powers, *np.sum(totals, axis=1))
+        self.levels = np.sum(levels, axis=0)[1:, :aspects] + (estimator.prior + FLOOR)
+        likelihood = sum(likelihoods) / estimator.tempering
         return float(likelihood + estimator.prior * logs + self.constant)
 
     def counts(self) -> Counts:
         exponent = 1 / self.estimator.tempering
-        users, items = (side.table.powers[:, : self.aspects] for side in (self.users, self.items))
-        return Counts(users**exponent, items**exponent, self.levels)
+        users = np.concatenate(compute.map(_user_counts, self.shards, self.aspects, exponent))
+        return Counts(users, self.items.powers[:, : self.aspects] ** exponent, self.levels)
 
 
-def _reweighted(shards: Shards, estimator: Estimator) -> Shards:
-    return [
-        (span, each._replace(weights=each.weights * estimator.weights(each.levels)))
-        for span, each in shards
-    ]
+def _shard_count(purchases: int, items: int) -> int:
+    """Each returns a table of all items, which must stay small beside its purchases."""
+    per_item = purchases / items
+    return 2 * int(max(per_item / 128, min(per_item / 16, 4), 1))
 
 
-def _sums_by_row(evidence: Evidence) -> np.ndarray:
-    return np.diff(np.append(0, evidence.weights.cumsum(dtype=np.float64))[evidence.indptr])
+def _tile(
+    purchases: Rows, account_weights: np.ndarray, start: np.ndarray, estimator: Estimator
+) -> tuple[_Tile, np.ndarray]:
+    """With the weight of each user's purchases, to which their counts are scaled."""
+    weights = account_weights[purchases.span].repeat(np.diff(purchases.indptr))
+    weights *= estimator.weights(purchases.values)
+    bought = np.diff(np.append(0, weights.cumsum(dtype=np.float64))[purchases.indptr])
+    counts = start[purchases.span]
+    totals = bought + counts.shape[1] * (estimator.prior + FLOOR)
+    counts = padded(counts * (totals / counts.sum(axis=1)).astype(np.float32)[:, None], 1)
+    return _Tile(purchases, weights, _Table.in_place_of(counts, estimator.tempering)), bought
 
 
-def _step(
-    shard: tuple[Evidence, np.ndarray, np.ndarray],
-    other: np.ndarray,
-    given: np.ndarray,
-    estimator: Estimator,
-    tallies: bool,
-) -> _Step:
-    """Both passes see every purchase, so only one `tallies` the levels and the likelihood."""
-    evidence, own, counts = shard
-    levels, likelihoods = np.zeros_like(given), np.empty_like(evidence.weights)
-    _expect(counts, levels, likelihoods, *evidence, own, other, given, tallies, width_of(given))
-    counts += np.float32(estimator.prior + FLOOR)
-    likelihood = np.log(likelihoods, out=likelihoods) @ evidence.weights if tallies else 0
-    return _Step(_Table.in_place_of(counts, estimator.tempering), levels, float(likelihood))
+def _step(shard: _Shard, items: np.ndarray, given: np.ndarray, estimator: Estimator) -> _Statistics:
+    tiles, item_counts = shard
+    item_counts.fill(0)
+    levels, likelihood, logs = np.zeros(given.shape), 0.0, np.zeros(given.shape[1])
+    for place, (purchases, weights, users) in enumerate(tiles):
+        level_counts, likelihoods = np.zeros_like(given), np.empty_like(weights)
+        found = users.powers, item_counts, level_counts, likelihoods
+        prior = np.float32(estimator.prior + FLOOR)
+        _expect(*found, *purchases[1:], weights, items, given, prior, width_of(given))
+        levels += level_counts
+        likelihood += float(np.log(likelihoods, out=likelihoods) @ weights)
+        logs += users.logs
+        tiles[place] = _Tile(
+            purchases, weights, _Table.in_place_of(users.powers, estimator.tempering)
+        )
+    return _Statistics(item_counts, levels, likelihood, logs)
+
+
+def _add(span: slice, items: np.ndarray, parts: list[np.ndarray], estimator: Estimator) -> _Table:
+    """The M-step for some of the items."""
+    counts = np.add(parts[0][span], np.float32(estimator.prior + FLOOR), out=items[span])
+    for part in parts[1:]:
+        counts += part[span]
+    return _Table.in_place_of(counts, estimator.tempering)
+
+
+def _user_counts(shard: _Shard, aspects: int, exponent: float) -> np.ndarray:
+    return np.concatenate([tile.users.powers[:, :aspects] ** exponent for tile in shard.tiles])
 
 
 @kernel
 def _expect(
-    counts: np.ndarray,
+    users: np.ndarray,
+    item_counts: np.ndarray,
     level_counts: np.ndarray,
     likelihoods: np.ndarray,
     indptr: np.ndarray,
     indices: np.ndarray,
-    weights: np.ndarray,
     levels: np.ndarray,
-    own: np.ndarray,
-    other: np.ndarray,
+    weights: np.ndarray,
+    items: np.ndarray,
     given: np.ndarray,
-    tallies: bool,
+    prior: np.float32,
     width: Width,
 ) -> None:
-    """Share each purchase out over the aspects, and add up the shares by row and by level."""
-    for row in range(len(own)):
-        profile, shares = load(own, row, width), full(0, width)
-        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+    """Share each purchase out over the aspects, and add up the shares by user, item and level.
+
+    The users' new counts take the place of their powers.
+    """
+    for user in range(len(users)):
+        profile, shares = load(users, user, width), full(0, width)
+        for entry in range(np.uint64(indptr[user]), np.uint64(indptr[user + 1])):
             if entry + AHEAD < np.uint64(len(indices)):
-                prefetch(other, indices[entry + AHEAD], width)
-            level = levels[entry]
-            joint = profile * load(given, level, width) * load(other, indices[entry], width)
+                prefetch(items, indices[entry + AHEAD], width)
+                prefetch(item_counts, indices[entry + AHEAD], width)
+            item, level = indices[entry], levels[entry]
+            joint = profile * load(given, level, width) * load(items, item, width)
             likelihoods[entry] = likelihood = total(joint)
             share = weights[entry] / likelihood * joint
             shares += share
-            if tallies:
-                store(level_counts, level, load(level_counts, level, width) + share)
-        store(counts, row, shares)
+            store(item_counts, item, load(item_counts, item, width) + share)
+            store(level_counts, level, load(level_counts, level, width) + share)
+        store(users, user, shares + prior)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 
 from penchant.dataset import ITEM, USER, Dataset
-from penchant.models.aspects_em import UNRATED, Counts, Evidence, Purchases
+from penchant.models.aspects_em import UNRATED, Counts, Purchases
 from penchant.models.aspects_start import clustered_start, embed_items, random_start
 from penchant.models.biases import SHRINKAGE, Biases
 from penchant.schemas.aspects import AspectSettings
@@ -59,13 +60,16 @@ class Material:
     def __init__(self, dataset: Dataset, settings: AspectSettings, seed: int) -> None:
         self.users, self.items, self.seed = dataset.users, dataset.items, seed
         self.ratings = ratings = RatingLevels.of(dataset, settings.offsets)
-        users, items, given = (dataset.pairs[name].to_numpy() for name in (USER, ITEM, RATING))
-        levels = ratings.nearest(given - ratings.user_offsets[users] - ratings.item_offsets[items])
-        self.activity = np.bincount(users, minlength=len(self.users))
-        weights = _account_weights(self.activity, settings.cap_accounts).repeat(self.activity)
-        self.buyers = np.bincount(items, weights, len(self.items))
-        evidence = Evidence(np.append(0, self.activity.cumsum()), items.copy(), weights, levels)
-        self.purchases = Purchases.of(evidence, dataset.shape)
+        bought, pairs = dataset.purchases, dataset.pairs
+        users, items, given = (each.to_numpy() for each in pairs[USER, ITEM, RATING].drop_nulls())
+        net = given - ratings.user_offsets[users] - ratings.item_offsets[items]
+        levels = np.full(bought.nnz, UNRATED, np.uint8)
+        levels[pairs[RATING].is_not_null().to_numpy()] = ratings.nearest(net)
+        self.activity = np.diff(bought.indptr)
+        weights = _account_weights(self.activity, settings.cap_accounts)
+        self.buyers = dataset.buyers(weights.repeat(self.activity))
+        matrix = scipy.sparse.csr_array((levels, bought.indices, bought.indptr), bought.shape)
+        self.purchases = Purchases(matrix, weights)
         self.embedding = None if settings.random_start else embed_items(dataset, seed)
 
     def start(self, aspects: int) -> Counts:

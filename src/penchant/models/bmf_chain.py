@@ -1,15 +1,16 @@
 """The sampler of the rating model: sweeps over items and users, and what is kept of them."""
 
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from penchant import compute
-from penchant.compute import kernel
 from penchant.models.bmf_features import Features
+from penchant.models.bmf_shard import Record
 from penchant.models.bmf_side import Posterior, Side
-from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT, Redrawn
+from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT
 from penchant.models.vectors import LANES
 from penchant.schemas.bmf import BMFSettings
 
@@ -63,32 +64,30 @@ def sample(
     columns = slice(BIAS if biases else FACTORS, FACTORS + factors)
     users = Side(raters, features.users, columns)
     items = Side(ratings.indices, features.items, columns)
-    users.meet(items, values)
-    items.meet(users, values)
     random = compute.random_stream(seed, "bmf")
-    users.start(min(factors, features.loadings.shape[1]), random)
-    tally = _run(users, items, sweeps, random)
-    by_user, by_item = (side.posterior(tally.draws, spread) for side in (users, items))
+    users.meet(items, values, users.first_factors(min(factors, features.loadings.shape[1]), random))
+    items.meet(users, values)
+    noises = _run(users, items, sweeps, random)
+    by_user, by_item = (side.posterior(len(noises), spread) for side in (users, items))
     weights = by_user.rows[:, WEIGHT].take(raters) * by_item.rows[:, WEIGHT].take(ratings.indices)
-    left_out = ratings.data - spread * tally.left_out_residuals(users, items, weights)
-    return Sampled(mean, tally.noise / tally.draws * spread**2, by_user, by_item, left_out, weights)
+    left_out = ratings.data - spread * _left_out_residuals(users, items, weights, noises)
+    return Sampled(mean, fmean(noises) * spread**2, by_user, by_item, left_out, weights)
 
 
-def _run(users: Side, items: Side, sweeps: int, random: np.random.Generator) -> "_Tally":
-    tally, noise_precision = _Tally(users), FIRST_NOISE_PRECISION
+def _run(users: Side, items: Side, sweeps: int, random: np.random.Generator) -> list[float]:
+    """Return the noise of each draw that was kept."""
+    noises, noise_precision = [], FIRST_NOISE_PRECISION
     burn_in = min(sweeps // 2, 8 + sweeps // 8)
     for sweep in compute.progress(range(sweeps), "Rating model sweeps"):
-        item_blocks = items.redraw(users, noise_precision, random)
-        user_blocks = users.redraw(items, noise_precision, random)
-        misfit = sum(block.squares[WEIGHT] for block in user_blocks)
-        noise_precision = random.gamma(1 + len(users.owners) / 2, 1 / (1 + misfit / 2))
-        if sweep >= burn_in:
-            items.record(item_blocks)
-            users.record(user_blocks)
-            tally.record(user_blocks, 1 / noise_precision)
+        is_kept = sweep >= burn_in
+        items.redraw(users, noise_precision, random, Record(is_kept, residuals=False))
+        misfit = users.redraw(items, noise_precision, random, Record(is_kept, residuals=is_kept))
+        noise_precision = random.gamma(1 + users.rating_count / 2, 1 / (1 + misfit / 2))
+        if is_kept:
+            noises.append(1 / noise_precision)
             if (sweeps - 1 - sweep) % DRAWS_BETWEEN_TURNS == 0:
                 _merge(users, items)
-    return tally
+    return noises
 
 
 def _merge(users: Side, items: Side) -> None:
@@ -98,40 +97,22 @@ def _merge(users: Side, items: Side) -> None:
         side.merge(left @ right)
 
 
-class _Tally:
-    """Sums over the draws: of the noise, and of each rating's residual and its square."""
-
-    def __init__(self, users: Side) -> None:
-        self.draws, self.noise = 0, 0.0
-        size = sum(shard.ratings.size for shard in users.shards)
-        self.sums, self.squares = np.zeros(size, np.float32), np.zeros(size, np.float32)
-
-    def record(self, blocks: list[Redrawn], noise: float) -> None:
-        self.draws, self.noise, start = self.draws + 1, self.noise + noise, 0
-        for block in blocks:
-            _add(block.residuals.ravel(), self.sums[start:], self.squares[start:])
-            start += block.residuals.size
-
-    def left_out_residuals(self, users: Side, items: Side, weights: np.ndarray) -> np.ndarray:
-        """A rating pulls its own prediction by its leverage: that one's variance over the noise."""
-        residuals = self.sums.take(users.places) / self.draws
-        variances = self.squares.take(users.places) / self.draws - residuals**2
-        # A few draws give a rough variance, so pool it with those of equally well known pairs.
-        group = (64 * _size_classes(users) + _size_classes(items)).astype(np.intp)
-        pooled = np.bincount(group, variances) / np.bincount(group).clip(1)
-        own = self.draws / (self.draws + POOLED_DRAWS)
-        variances = own * variances + ((1 - own) * pooled).astype(np.float32).take(group)
-        noise = self.noise / self.draws * max(1 - 1 / self.draws, 0.5)
-        return residuals / (1 - (variances * weights / noise).clip(0, MOST_LEVERAGE))
+def _left_out_residuals(
+    users: Side, items: Side, weights: np.ndarray, noises: list[float]
+) -> np.ndarray:
+    """A rating pulls its own prediction by its leverage: that one's variance over the noise."""
+    draws = len(noises)
+    residuals, squares = users.residual_sums() / draws
+    variances = squares - residuals**2
+    # A few draws give a rough variance, so pool it with those of equally well known pairs.
+    group = (64 * _size_classes(users) + _size_classes(items)).astype(np.intp)
+    pooled = np.bincount(group, variances) / np.bincount(group).clip(1)
+    own = draws / (draws + POOLED_DRAWS)
+    variances = own * variances + ((1 - own) * pooled).astype(np.float32).take(group)
+    noise = fmean(noises) * max(1 - 1 / draws, 0.5)
+    return residuals / (1 - (variances * weights / noise).clip(0, MOST_LEVERAGE))
 
 
 def _size_classes(side: Side) -> np.ndarray:
     """For each rating, how many its row has: two classes for each doubling."""
     return (2 * np.log2(side.counts)).astype(np.int16).take(side.owners)
-
-
-@kernel
-def _add(residuals: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
-    for place in range(len(residuals)):
-        sums[place] += residuals[place]
-        squares[place] += residuals[place] ** 2

@@ -29,7 +29,7 @@ def describe(dataset: Dataset, rank: int, seed: int) -> Features:
     user_states = [dataset.user_states(name) for name in dataset.user_attributes]
     item_states = [dataset.item_states(name) for name in dataset.item_attributes]
     user_counts = np.diff(bought.indptr)
-    item_counts = np.bincount(bought.indices, minlength=len(items))
+    item_counts = dataset.buyers()
     users, items = (
         _joined(users, user_counts, user_states),
         _joined(items, item_counts, item_states),

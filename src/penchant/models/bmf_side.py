@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant import compute
-from penchant.models.bmf_bundles import Bundles, deal
+from penchant.models import bmf_shard
+from penchant.models.bmf_bundles import deal
 from penchant.models.bmf_prior import Prior
-from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT, Conditions, Redrawn, redraw
-from penchant.models.vectors import LANES, padded
+from penchant.models.bmf_shard import Record, Shard, Sums
+from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT
+from penchant.models.vectors import LANES, whole_vectors
 
 FIRST_SPREAD = 0.15
 FIRST_STEADINESS, LEAST_STEADINESS = 25.0, 12.0
@@ -33,126 +35,111 @@ class Side:
         """`owners` has each rating's position on this side; `columns` are those to sample."""
         counts = np.bincount(owners, minlength=len(features))
         self.members = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        self.counts = counts[self.members]
+        self.counts, self._is_member = counts[self.members], counts > 0
         self.columns, self.steadiness = columns, FIRST_STEADINESS
         places = np.empty(len(features), np.int32)
         places[self.members] = np.arange(len(self.members))
         self.owners = places.take(owners)
         self.all_features = features
-        self.features, self.centre, self.scale = _standardised(features[self.members])
-        self.prior = Prior(self.features, self.counts, columns.stop - columns.start)
-        self.state = padded(np.zeros((len(self.members) + 1, columns.stop), np.float32))
-        self.state[:-1, WEIGHT] = 1
-        # Sums over the latest draws and over all before: the rows, then the coefficients.
-        shape = (len(self.members) + self.features.shape[1], self.state.shape[1])
-        self.recent, self.total = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+        self._features, self.centre, self.scale = _standardised(features[self.members])
+        self.prior = Prior(self._features, self.counts, columns.stop - columns.start)
+        self.width = whole_vectors(columns.stop)
+        self.coefficient_sums = Sums.empty(self._features.shape[1], self.width)
 
-    def meet(self, other: "Side", ratings: np.ndarray) -> None:
-        nobody = len(other.members)
-        self.shards, self.places = deal(self.counts, self.owners, other.owners, ratings, nobody)
+    def meet(self, other: "Side", ratings: np.ndarray, first: np.ndarray | None = None) -> None:
+        """Hand the ratings to the workers. `first` has the factors to begin from, or else zeros."""
+        count, nobody = len(self.members), len(other.members)
+        dealt, self.places = deal(self.counts, self.owners, other.owners, ratings, nobody)
+        sampled = self.owners[:: 1 + len(self.owners) // RATINGS_FOR_EVIDENCE]
+        shards = Shard.of_each(dealt, self._features, self.counts, sampled, self.width)
+        self.bundle_count, self.rating_count = sum(len(each.rows) for each in dealt), len(ratings)
+        self.shards = compute.keep(shards, table=(count + 1, self.width))
+        first = np.empty((count, 0), np.float32) if first is None else first
+        self._sample = np.concatenate(compute.map(bmf_shard.start, self.shards, first))
+        del self._features
 
-    def start(self, embedded: int, random: np.random.Generator) -> None:
-        """Begin the first factors at the purchase embedding, and the rest at random."""
+    def first_factors(self, embedded: int, random: np.random.Generator) -> np.ndarray:
+        """The first begin at the purchase embedding, and the rest at random."""
         count, factors = len(self.members), self.columns.stop - FACTORS
         rest = random.standard_normal((count, factors - embedded), np.float32)
-        first = np.hstack([self.features[:, :embedded], rest])
-        self.state[:-1, FACTORS : self.columns.stop] = FIRST_SPREAD * first
+        return FIRST_SPREAD * np.hstack([self._features[:, :embedded], rest])
 
     def redraw(
-        self, other: "Side", noise_precision: float, random: np.random.Generator
-    ) -> list[Redrawn]:
+        self, other: "Side", noise_precision: float, random: np.random.Generator, kept: Record
+    ) -> float:
+        """Return the weighted squares of the residuals."""
         precisions = np.r_[np.zeros(self.columns.start), self.prior.precisions].astype(np.float32)
         # Drawing a fresh normal for every value would cost more than the rest of the sweep.
         normals = random.standard_normal((STRETCHES + len(precisions), LANES), np.float32)
         normals = (normals - normals.mean()) / normals.std()
-        given = Conditions(
-            other.state, precisions, self.columns.start, noise_precision, self.steadiness, normals
+        given = precisions, self.columns.start, noise_precision, self.steadiness, normals
+        stretches = random.integers(STRETCHES, size=self.bundle_count).astype(np.uint16)
+        found = compute.map(
+            bmf_shard.sweep, self.shards, other.shards, given, self._coefficients(), stretches, kept
         )
-        jobs = [
-            _Job(
-                shard,
-                self.state[shard.span],
-                self.features[shard.span],
-                random.integers(STRETCHES, size=len(shard.rows)),
-            )
-            for shard in self.shards
-        ]
-        blocks, moments = zip(*compute.map(_work, jobs, self._coefficients(), given), strict=True)
-        np.concatenate([block.drawn for block in blocks], out=self.state[:-1])
-        self._redraw_steadiness(random)
+        moments, squares, scatters, samples = zip(*found, strict=True)
+        self._sample, totals = np.concatenate(samples), np.sum(squares, axis=0)
+        self._redraw_steadiness(sum(scatters), random)
         self.prior.redraw(
             np.array(moments, np.float64).sum(axis=0)[:, self.columns],
-            np.array([block.squares for block in blocks]).sum(axis=0)[self.columns],
-            other.evidence() * noise_precision * self.counts.mean(),
+            totals[self.columns],
+            other.evidence() * noise_precision * self.rating_count / len(self.members),
             random,
         )
-        return list(blocks)
+        if kept.rows:
+            self.coefficient_sums.recent[:] += self._coefficients()
+        return float(totals[WEIGHT])
 
-    def _redraw_steadiness(self, random: np.random.Generator) -> None:
+    def _redraw_steadiness(self, scatter: float, random: np.random.Generator) -> None:
         """The weights are gamma around 1, and the steadier the closer. Uses Stirling's series."""
-        weights = self.state[:-1, WEIGHT].clip(1e-6)
-        scatter = (weights - 1 - np.log(weights)).sum(dtype=np.float64) / 2
-        drawn = random.gamma(2 + len(weights) / 2, 1 / (2 / FIRST_STEADINESS + scatter))
+        drawn = random.gamma(2 + len(self.members) / 2, 1 / (2 / FIRST_STEADINESS + scatter))
         self.steadiness = max(drawn + 1 / 3, LEAST_STEADINESS)
 
     def evidence(self) -> np.ndarray:
         """The precision that a typical rating gives a row of the other side, at unit noise."""
-        sample = self.owners[:: 1 + len(self.owners) // RATINGS_FOR_EVIDENCE]
-        rows = self.state[sample].astype(np.float64)
+        rows = self._sample.astype(np.float64)
         rows[:, BIAS] = 1
         design = rows[:, self.columns]
         return design.T * rows[:, WEIGHT] @ design / len(rows)
 
-    def record(self, blocks: list[Redrawn]) -> None:
-        for shard, block in zip(self.shards, blocks, strict=True):
-            self.recent[shard.span] += block.expected
-        self.recent[len(self.members) :] += self._coefficients()
-
     def overlap(self) -> np.ndarray:
         """How each factor of the earlier draws lines up with each of the recent ones."""
-        factors = np.s_[: len(self.members), FACTORS : self.columns.stop]
-        return self.total[factors].T * self.counts.astype(np.float32) @ self.recent[factors]
+        factors = slice(FACTORS, self.columns.stop)
+        return np.sum(compute.map(bmf_shard.overlap, self.shards, factors), axis=0)
 
     def merge(self, rotation: np.ndarray) -> None:
-        """Turn the earlier draws' factors, and add the recent draws to them."""
-        factors = self.total[:, FACTORS : self.columns.stop]
-        factors[:] = factors @ rotation
-        self.total += self.recent
-        self.recent.fill(0)
+        compute.map(bmf_shard.merge, self.shards, rotation)
+        self.coefficient_sums.merge(rotation)
+
+    def residual_sums(self) -> np.ndarray:
+        """Over the draws: of each rating's residual, and of its square."""
+        sums = np.hstack(compute.map(bmf_shard.residual_sums, self.shards))
+        return sums.take(self.places, axis=1)
 
     def posterior(self, draws: int, spread: float) -> Posterior:
         """The averages, for ratings whose standard deviation is `spread`."""
         used = self.columns.stop
         units = np.r_[1, spread, np.full(used - FACTORS, spread**0.5)].astype(np.float32)
-        rated, coefficients = np.split(self.total[:, :used] * (units / draws), [len(self.members)])
+        totals = np.concatenate(compute.map(bmf_shard.row_sums, self.shards))
+        rated, coefficients = (
+            each[:, :used] * (units / draws) for each in (totals, self.coefficient_sums.total)
+        )
         coefficients[:-1] *= self.scale[:, None]
         coefficients[-1] -= self.centre @ coefficients[:-1]
         coefficients[-1, WEIGHT] = 1 - 1 / self.steadiness
         # The regression is not trusted beyond the range that it saw.
-        seen = self.all_features[self.members]
-        rows = (
-            self.all_features.clip(seen.min(0), seen.max(0)) @ coefficients[:-1] + coefficients[-1]
-        )
+        rows, is_member = np.empty((len(self.all_features), used), np.float32), self._is_member
+        seen = self.all_features[is_member]
+        others = self.all_features[~is_member].clip(seen.min(axis=0), seen.max(axis=0))
+        rows[~is_member] = others @ coefficients[:-1] + coefficients[-1]
         rows[self.members] = rated
         variances = np.r_[np.zeros(self.columns.start), 1 / self.prior.precisions] * units**2
         return Posterior(rows, coefficients, variances)
 
     def _coefficients(self) -> np.ndarray:
-        coefficients = np.zeros((self.features.shape[1], self.state.shape[1]), np.float32)
+        coefficients = np.zeros_like(self.coefficient_sums.total)
         coefficients[:, self.columns] = self.prior.coefficients
         return coefficients
-
-
-class _Job(NamedTuple):
-    shard: Bundles
-    rows: np.ndarray
-    features: np.ndarray
-    stretches: np.ndarray
-
-
-def _work(job: _Job, coefficients: np.ndarray, given: Conditions) -> tuple[Redrawn, np.ndarray]:
-    block = redraw(job.shard, job.rows, job.features @ coefficients, job.stretches, given)
-    return block, job.features.T @ block.expected
 
 
 def _standardised(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import scipy.sparse
 
 from penchant import compute
 from penchant.compute import Rows, kernel
+from penchant.dataset.pairs import totals_by
 from penchant.models.bmf_lanes import LINE
 from penchant.models.vectors import LANES, empty_rows, full, load, padded, store
 
@@ -35,10 +36,11 @@ def embed_purchases(
         random = compute.random_stream(seed, "bmf features")
         start = random.standard_normal((bought.shape[1], rank), np.float32)
     user_counts = np.diff(bought.indptr)
-    item_counts = np.bincount(bought.indices, minlength=bought.shape[1])
+    item_counts = totals_by(bought.indices, bought.shape[1])
     user_scale = np.maximum(user_counts, 1).astype(np.float32) ** -0.5
     item_scale = (item_counts + EXTRA_BUYERS).astype(np.float32) ** -0.5
-    entries = user_scale.repeat(user_counts) * item_scale.take(bought.indices)
+    entries = item_scale[bought.indices]
+    entries *= user_scale.repeat(user_counts)
     normalised = scipy.sparse.csr_array((entries, bought.indices, bought.indptr), bought.shape)
     with compute.serial_blas():
         users, items, basis = _svd(normalised, start)

@@ -16,8 +16,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from penchant.compute import aligned
+
 LANES = 16
-CACHE_LINE = 64
 
 Width: TypeAlias = tuple[int, ...]
 """A zero for every `LANES` columns: numba knows a tuple's length when it compiles."""
@@ -32,12 +33,13 @@ def width_of(matrix: np.ndarray) -> Width:
     return (0,) * (matrix.shape[-1] // LANES)
 
 
+def whole_vectors(columns: int) -> int:
+    return columns + -columns % LANES
+
+
 def empty_rows(count: int, columns: int) -> np.ndarray:
     """Room for rows of whole vectors, each of which begins a cache line."""
-    columns += -columns % LANES
-    memory = np.empty(count * columns + LANES, np.float32)
-    start = -memory.ctypes.data % CACHE_LINE // memory.itemsize
-    return memory[start : start + count * columns].reshape(count, columns)
+    return aligned((count, whole_vectors(columns)), np.empty)
 
 
 def padded(matrix: np.ndarray, filler: float = 0) -> np.ndarray:

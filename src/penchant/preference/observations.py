@@ -88,7 +88,7 @@ def of_purchases(
 
 
 def _sentiment(values: pl.Series) -> list[Variable]:
-    counts = values.drop_nulls().value_counts().sort(SENTIMENT)
+    counts = values.drop_nulls().cast(pl.String).value_counts().sort(SENTIMENT)
     if counts.height < 2:
         return []
     source = Attribute(SENTIMENT, counts[SENTIMENT].to_list())

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from penchant.dataset import ITEM, USER, Dataset
+from penchant.dataset import ITEM, Dataset
 from penchant.dataset.pairs import LAST_AT
 from penchant.lake.files import ROWS_PER_GROUP, scan_table
 from penchant.schemas.columns import CATEGORY, ITEM_ID, RATING, TITLE, USER_ID
@@ -59,7 +59,7 @@ def tastes(folder: Path) -> Tastes:
 
 def sample_customers(folder: Path, dataset: Dataset) -> list[Customer]:
     """A light, a middling and a heavy buyer, chosen by size alone and not for a good list."""
-    sizes = np.bincount(dataset.pairs[USER].to_numpy())
+    sizes = dataset.history_sizes
     buyers = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :]
     places = sorted({int(each * len(buyers)) for each in HISTORY_QUANTILES if len(buyers)})
     return [_customer(folder, dataset, each) for each in dataset.users.at(buyers[places])]

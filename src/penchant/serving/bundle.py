@@ -54,13 +54,14 @@ class Models:
     @classmethod
     def load(cls, folder: Path) -> "Models":
         """From subfolders named after the fields."""
-        names = ("dataset", "als", "aspects", "neighbours", "bmf", "preferences")
-        return cls.from_folders(*(folder / name for name in names))
+        names = ("als", "aspects", "neighbours", "bmf", "preferences")
+        dataset = Dataset.load(folder / "dataset")
+        return cls.from_folders(dataset, *(folder / name for name in names))
 
     @classmethod
     def from_folders(
         cls,
-        dataset: Path,
+        dataset: Dataset,
         als: Path,
         aspects: Path,
         neighbours: Path,
@@ -69,7 +70,7 @@ class Models:
     ) -> "Models":
         """A folder that is missing or holds no table stands for a stage that was skipped."""
         return cls(
-            Dataset.load(dataset),
+            dataset,
             ImplicitALS.load(als),
             AspectModel.load(aspects),
             Neighbours.load(neighbours),

@@ -64,8 +64,7 @@ def segment_members(dataset: Dataset, aspects: AspectModel) -> pl.DataFrame:
 
 
 def _main_aspects(dataset: Dataset, aspects: AspectModel) -> np.ndarray:
-    has_bought = np.bincount(dataset.pairs[USER].to_numpy(), minlength=dataset.shape[0]) > 0
-    return np.where(has_bought, aspects.user_factors.argmax(axis=1), UNKNOWN)
+    return np.where(dataset.history_sizes, aspects.user_factors.argmax(axis=1), UNKNOWN)
 
 
 def _typical_categories(dataset: Dataset, aspects: AspectModel) -> list[list[str]]:
