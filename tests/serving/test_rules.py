@@ -106,7 +106,7 @@ def test_a_capped_list_is_short_only_when_nothing_else_fits(categories, cap, n, 
     rules = Rules.of(dataset, Sales.of(dataset), ListSettings(most_per_category=cap))
     order = random.sample(range(len(ids)), len(ids))
     owned, offered = Pairs.grid(2, order[:3]), Pairs.grid(2, order[3:7])
-    lists = rules.choose(offered, -offered.ranks, n, owned)
+    lists, _ = rules.choose(offered, -offered.ranks, n, owned)
     chosen, again = (each.tolist() for each in np.split(lists.items, 2))
     used = Counter(name for item in chosen for name in categories[item])
     assert chosen == again and len(set(chosen)) == len(chosen) <= n

@@ -27,12 +27,13 @@ def baseline_lists(recommender: Recommender, user_ids: Ids, n: int = 10) -> dict
     A model that has nothing to say about a user gives them what is selling now.
     """
     candidates, dataset = recommender.candidates, recommender.models.dataset
-    baselines = {
-        "popularity": partial(_best_sellers, _ordered_by(candidates, pl.lit(1, pl.Float32)))
-    }
+    weights = {"popularity": pl.lit(1, pl.Float32)}
     if dataset.now:
-        freshness = 0.5 ** (days_before(dataset.now, LAST_AT) / SELLING_NOW)
-        baselines["recent popularity"] = partial(_best_sellers, _ordered_by(candidates, freshness))
+        weights["recent popularity"] = 0.5 ** (days_before(dataset.now, LAST_AT) / SELLING_NOW)
+    baselines = {
+        name: partial(_best_sellers, _ordered_by(candidates, dataset, weight))
+        for name, weight in weights.items()
+    }
     for name, source in {
         "item neighbours": "neighbours",
         "ALS": "als",
@@ -57,12 +58,11 @@ def _table(baseline: Baseline, recommender: Recommender, user_ids: Ids, n: int) 
 
 def _block(ids: pl.Series, baseline: Baseline, recommender: Recommender, n: int) -> pl.DataFrame:
     shoppers = Shoppers.named(recommender.models, ids)
-    return shoppers.table(baseline(shoppers, n))
+    return recommender.catalogue.table(ids, baseline(shoppers, n))
 
 
-def _ordered_by(candidates: Candidates, weight: pl.Expr) -> Candidates:
+def _ordered_by(candidates: Candidates, dataset: Dataset, weight: pl.Expr) -> Candidates:
     """With best sellers in order of their weighted buyers, counting only those who liked them."""
-    dataset: Dataset = candidates.catalogue.dataset
     weights = (
         dataset.pairs.select(weight.fill_null(0) * dataset.not_disliked).to_series().to_numpy()
     )
@@ -75,14 +75,14 @@ def _ordered_by(candidates: Candidates, weight: pl.Expr) -> Candidates:
 def _best_sellers(candidates: Candidates, shoppers: Shoppers, n: int) -> Pairs:
     nothing = np.empty((len(shoppers.ids), 0), np.int32)
     ranked = candidates.with_best_sellers([nothing], shoppers.history, DEPTH * n)
-    return candidates.rules.choose(ranked, -ranked.ranks, n, shoppers.history)
+    return candidates.rules.choose(ranked, -ranked.ranks, n, shoppers.history)[0]
 
 
 def _alone(candidates: Candidates, source: str, shoppers: Shoppers, n: int) -> Pairs:
     proposals = candidates.proposed_by(source, shoppers, DEPTH * n)
     is_meant = (proposals >= 0) & (shoppers.history.counts > 0)[:, None]
     ranked = Pairs.of(is_meant.sum(axis=1), proposals[is_meant])
-    return candidates.rules.choose(ranked, -ranked.ranks, n, shoppers.history)
+    return candidates.rules.choose(ranked, -ranked.ranks, n, shoppers.history)[0]
 
 
 def _most_frequent(candidates: Candidates, shoppers: Shoppers, n: int) -> Pairs:
@@ -92,4 +92,4 @@ def _most_frequent(candidates: Candidates, shoppers: Shoppers, n: int) -> Pairs:
     order = np.lexsort((-selling, shoppers.later_purchases, -shoppers.purchases, history.rows))
     wanted = candidates.may_reorder(shoppers)[order]
     ranked = Pairs(history.indptr, history.items[order]).where(wanted)
-    return candidates.rules.choose(ranked, -ranked.ranks, n)
+    return candidates.rules.choose(ranked, -ranked.ranks, n)[0]

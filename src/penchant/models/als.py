@@ -58,7 +58,7 @@ class ImplicitALS:
         self.user_factors, self.item_factors = fit_factors(
             dataset.purchases, self.objective, self.factors, self.settings.iterations, self.seed
         )
-        for derived in ("_gramian", "_reasons"):
+        for derived in ("_gramian", "reasons"):
             vars(self).pop(derived, None)
         return self
 
@@ -83,7 +83,7 @@ class ImplicitALS:
         `users` are rows of `purchases`. This is an approximation of `contributions`, for millions
         of pairs; it is fastest with each user's pairs together.
         """
-        return self._reasons.strongest(purchases, users, items)
+        return self.reasons.strongest(purchases, users, items)
 
     def _pulls(self, items: ArrayLike, counts: ArrayLike | None) -> np.ndarray:
         """Factors × items: what each purchase adds to the user's factors."""
@@ -109,7 +109,7 @@ class ImplicitALS:
         return factors.T @ factors
 
     @cached_property
-    def _reasons(self) -> Reasons:
+    def reasons(self) -> Reasons:
         return Reasons(self.item_factors, self.objective)
 
     def save(self, folder: Path) -> None:

@@ -96,12 +96,17 @@ class _Histories:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "_Histories":
-        bought, pairs = dataset.purchases, dataset.pairs
-        lot = scramble(pairs[USER].to_numpy().astype(np.uint64) << 32 | bought.indices.astype("u8"))
-        order = pairs.select(pl.arg_sort_by(USER, LAST_AT, pl.Series(lot))).to_series().to_numpy()
-        indptr, items = bought.indptr.astype(np.int64), bought.indices[order].astype(np.int32)
-        places = scipy.sparse.csr_array((np.arange(len(items)), items, indptr), dataset.shape)
-        return cls(indptr, items, places.T.tocsr())
+        bought = dataset.purchases
+        items = np.concatenate(compute.map(_in_order, compute.row_shards(bought), dataset.pairs))
+        numbers = np.arange(len(items), dtype=bought.indptr.dtype)
+        places = scipy.sparse.csr_array((numbers, items, bought.indptr), dataset.shape)
+        return cls(bought.indptr.astype(np.int64), items, places.T.tocsr())
+
+
+def _in_order(bought: Rows, pairs: pl.DataFrame) -> np.ndarray:
+    own = pairs.slice(pairs[USER].search_sorted(bought.start, "left"), len(bought.indices))
+    lot = scramble(own[USER].to_numpy().astype(np.uint64) << 32 | bought.indices.astype(np.uint64))
+    return bought.indices[own.select(pl.arg_sort_by(USER, LAST_AT, pl.Series(lot))).to_series()]
 
 
 def _square(counts: np.ndarray, items: np.ndarray, values: np.ndarray) -> scipy.sparse.csr_array:

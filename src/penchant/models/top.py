@@ -13,7 +13,16 @@ from penchant import compute
 from penchant.compute import kernel
 from penchant.dataset.ids import UNKNOWN
 from penchant.errors import InputError
-from penchant.models.vectors import Width, empty_rows, full, lanes_above, load, store, width_of
+from penchant.models.vectors import (
+    LANES,
+    Width,
+    empty_rows,
+    full,
+    lanes_above,
+    load,
+    store,
+    width_of,
+)
 
 # Four users' scores for a panel must fit in the vector registers.
 PANEL = 64 if get_host_cpu_features().get("avx512f") else 16
@@ -142,10 +151,10 @@ def _search(
     width: Width,
 ) -> None:
     """Fill each user's heap, leaving out the place `excluded[k]` for the user `owners[k]`."""
-    count, rank = users.shape
-    first, following = _chain_by_panel(excluded, len(panels))
+    (count, rank), size = users.shape, len(width) * LANES
+    first, following = _chain_by_panel(excluded, len(panels), size)
     active, blocked = np.empty(count, np.int64), np.empty(count, np.int64)
-    bars, tile = np.empty(count, np.float32), np.empty((4, PANEL), np.float32)
+    bars, tile = np.empty(count, np.float32), np.empty((4, size), np.float32)
     for user in range(count):
         active[user], blocked[user], bars[user] = user, 0, -np.inf
     for panel in range(len(panels)):
@@ -158,7 +167,7 @@ def _search(
             return
         entry = first[panel]
         while entry >= 0:
-            blocked[owners[entry]] |= 1 << excluded[entry] % PANEL
+            blocked[owners[entry]] |= 1 << excluded[entry] % size
             entry = following[entry]
         for slot in range(0, count, 4):
             a, b = active[slot], active[slot + (slot + 1 < count)]
@@ -180,19 +189,19 @@ def _search(
                 lanes = lanes_above(scores, bars[user]) & ~blocked[user]
                 while lanes:
                     lane = trailing_zeros(lanes)
-                    bars[user] = _admit(heaps, user, tile[row, lane], panel * PANEL + lane)
+                    bars[user] = _admit(heaps, user, tile[row, lane], panel * size + lane)
                     lanes &= (lanes - 1) & lanes_above(scores, bars[user])
 
 
 @kernel
-def _chain_by_panel(places: np.ndarray, panels: int) -> tuple[np.ndarray, np.ndarray]:
+def _chain_by_panel(places: np.ndarray, panels: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Linked lists of the entries in each panel: its first, and what follows each; −1 ends one."""
     first, following = np.empty(panels, np.int64), np.empty(len(places), np.int64)
     for panel in range(panels):
         first[panel] = -1
     for entry in range(len(places)):
         if places[entry] != UNKNOWN:
-            panel = places[entry] // PANEL
+            panel = places[entry] // size
             following[entry], first[panel] = first[panel], entry
     return first, following
 

@@ -152,6 +152,10 @@ class PreferenceModel:
         )
         return replace(self, posterior=posterior.model_copy(update={"average": average.tolist()}))
 
+    def of_users(self, users: np.ndarray) -> Self:
+        """The same model with these users alone, in this order."""
+        return replace(self, profiles=self.profiles.of_users(users))
+
     def save(self, folder: Path) -> None:
         for part in (self.fitted, self.layout, self.profiles, self.posterior):
             part.save(folder)

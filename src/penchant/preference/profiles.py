@@ -1,6 +1,6 @@
 """What is kept of each user: enough to work out their evidence for any category."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -11,6 +11,7 @@ import scipy.sparse
 
 from penchant.compute import kernel
 from penchant.dataset import IdMap
+from penchant.dataset.ids import UNKNOWN
 from penchant.lake.files import read_table, write_table
 from penchant.models.als import ImplicitALS
 from penchant.preference.catalogue import Catalogue, stored_codes, with_unknown
@@ -55,6 +56,18 @@ class Profiles:
             offsets, corrections.data = _surprises(catalogue, vectors, ratings, counts)
         codes = {name: with_unknown(column) for name, column in codes.items()}
         return cls(catalogue, users, codes, vectors, counts, offsets, corrections)
+
+    def of_users(self, users: np.ndarray) -> Self:
+        rows = np.append(users, UNKNOWN)
+        return replace(
+            self,
+            users=IdMap(self.users.at(pl.Series(users).replace(UNKNOWN, None))),
+            codes={name: column[rows] for name, column in self.codes.items()},
+            vectors=self.vectors[rows],
+            counts=self.counts[rows],
+            offsets=self.offsets[rows],
+            corrections=self.corrections[rows],
+        )
 
     @cached_property
     def totals(self) -> np.ndarray:

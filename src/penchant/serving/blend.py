@@ -58,10 +58,10 @@ def fit_blend(
     models: Models, validation: Holdout, settings: ListSettings | None = None, seed: int = 0
 ) -> Blend:
     """Learn the rankings from models that have not seen the validation events."""
-    catalogue, default = Catalogue(models), Blend()
+    catalogue, default = Catalogue.of(models), Blend()
     rules = Rules.of(models.dataset, catalogue.sales, settings or ListSettings())
     candidates = Candidates(catalogue, rules)
-    counts = np.append(np.diff(models.dataset.purchases.indptr), 0)
+    counts = np.append(models.dataset.history_sizes, 0)
     has_history = counts[validation.relevant[USER].to_numpy()] > 0
     lessons = {
         "new_items": (_new_items, validation.relevant.filter(has_history)),
@@ -74,20 +74,20 @@ def fit_blend(
             continue
         users = IdMap.of(sample[USER_ID])
         spans = compute.spans(len(users), USERS_PER_SHARD)
-        blocks = compute.map(describe, [users.ids[span] for span in spans], candidates)
+        blocks = compute.map(describe, [users.ids[span] for span in spans], models, candidates)
         examples = _examples(blocks, users.find(sample[USER_ID]), sample[ITEM].to_numpy())
         rankings[name] = learn_ranking(list(blocks[0][1]), examples, getattr(default, name), seed)
     return Blend(**rankings)
 
 
-def _new_items(ids: pl.Series, candidates: Candidates) -> tuple[Pairs, Signals]:
-    shoppers = Shoppers.named(candidates.catalogue.models, ids)
+def _new_items(ids: pl.Series, models: Models, candidates: Candidates) -> tuple[Pairs, Signals]:
+    shoppers = Shoppers.named(models, ids)
     pairs = candidates.for_list(shoppers, CUTOFF)
     return pairs, signals_of(candidates.catalogue, shoppers, pairs)
 
 
-def _own_items(ids: pl.Series, candidates: Candidates) -> tuple[Pairs, Signals]:
-    shoppers = Shoppers.named(candidates.catalogue.models, ids)
+def _own_items(ids: pl.Series, models: Models, candidates: Candidates) -> tuple[Pairs, Signals]:
+    shoppers = Shoppers.named(models, ids)
     keep = candidates.may_reorder(shoppers)
     signals = repeat_signals(candidates.catalogue, shoppers)
     return shoppers.history.where(keep), {name: values[keep] for name, values in signals.items()}

@@ -62,7 +62,7 @@ class Candidates:
     @cached_property
     def _searches(self) -> dict[str, TopItems]:
         vectors = {name: self.catalogue.vectors[name] for name in ("als", "aspects")}
-        if self.catalogue.dataset.now:
+        if self.catalogue.now:
             # ALS has seen too little of a rising item to rank it where the blend will.
             vectors["rising"] = (
                 vectors["als"] * np.exp(2 * self.catalogue.sales.trend(SELLING_NOW))[:, None]

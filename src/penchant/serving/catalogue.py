@@ -1,15 +1,17 @@
 """The items as a ranking sees them, prepared once for all users."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 import scipy.sparse
 
-from penchant.dataset import Dataset
-from penchant.schemas.columns import CATEGORY, ITEM_ID, TITLE
+from penchant.dataset import Dataset, IdMap, RatingScale
+from penchant.models.als_reasons import Reasons
+from penchant.schemas.columns import CATEGORY, ITEM_ID, TITLE, USER_ID
 from penchant.serving.bundle import Models
 from penchant.serving.pairs import Pairs
 from penchant.serving.placement import Placement
@@ -34,50 +36,52 @@ class Links(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
-    models: Models
+    """It holds nothing of any user, so it is all that a worker needs beside its `Shoppers`."""
 
-    @property
-    def dataset(self) -> Dataset:
-        return self.models.dataset
+    items: IdMap
+    titles: pl.Series
+    main_categories: pl.Series
+    now: datetime | None
+    scale: RatingScale | None
+    sales: Sales
+    vectors: dict[str, np.ndarray]
+    """For each factor model, items × factors."""
+    links: dict[str, Links]
+    """For each source of candidates that counts votes, the items that a past one votes for."""
+    signals: Signals
+    """Those that are the same for every user, by item."""
+    aspect_shares: np.ndarray
+    als_reasons: Reasons
 
-    @cached_property
-    def sales(self) -> Sales:
-        return Sales.of(self.dataset)
-
-    @cached_property
-    def vectors(self) -> dict[str, np.ndarray]:
-        """For each factor model, items × factors."""
-        models = self.models
-        vectors = {
-            "als": self._placed(models.als.item_factors),
-            "aspects": self._placed(models.aspects.item_factors).clip(0),
-        }
-        if models.bmf:
-            biases = models.bmf.item_biases
-            rows = [np.ones_like(biases), biases, models.bmf.item_factors]
-            vectors["rating"] = np.column_stack(rows).astype(np.float32)
-        return vectors
+    @classmethod
+    def of(cls, models: Models) -> "Catalogue":
+        dataset, sales = models.dataset, Sales.of(models.dataset)
+        links = {"neighbours": Links.of(models.neighbours.together)}
+        if dataset.now:
+            links["bought next"] = Links.of(models.neighbours.following)
+        return cls(
+            dataset.items,
+            dataset.item_table.select(pl.coalesce(TITLE, ITEM_ID)).to_series(),
+            dataset.item_table[CATEGORY].list.first(),
+            dataset.now,
+            dataset.scale,
+            sales,
+            _vectors(models, sales),
+            links,
+            _signals(models, sales),
+            models.aspects.shares.astype(np.float32),
+            models.als.reasons,
+        )
 
     @cached_property
     def als_spread(self) -> np.ndarray:
         """The mean square of each ALS factor over the items."""
-        factors = self.models.als.item_factors
-        return np.einsum("ij,ij->j", factors, factors) / len(factors)
+        return self.als_reasons.spectrum[0, : self.vectors["als"].shape[1]] / len(self.items)
 
     @cached_property
     def aspect_average(self) -> np.ndarray:
         """Each item's probability for the average user."""
-        shares = self.models.aspects.shares.astype(np.float32)
-        return np.einsum("ij,j->i", self.vectors["aspects"], shares)
-
-    @cached_property
-    def links(self) -> dict[str, Links]:
-        """For each signal that counts votes, the neighbours that a past item votes for."""
-        links = {"neighbours": Links.of(self.models.neighbours.together)}
-        if self.dataset.now:
-            following = Links.of(self.models.neighbours.following)
-            links |= {"bought next": following, "bought next: long run": following}
-        return links
+        return np.einsum("ij,j->i", self.vectors["aspects"], self.aspect_shares)
 
     @cached_property
     def typical_similarity(self) -> dict[str, float]:
@@ -87,32 +91,40 @@ class Catalogue:
             for name, links in self.links.items()
         }
 
-    @cached_property
-    def signals(self) -> Signals:
-        """The signals that are the same for every user, by item."""
-        signals = {"popularity": self._placed(self.sales.popularity[:, None])[:, 0]}
-        if self.dataset.now:
-            signals |= {f"trend: {days} days": self.sales.trend(days) for days in HALF_LIVES}
-            signals["trend: surge"] = self.sales.trend(SELLING_NOW).clip(0) ** 2
-        if self.models.bmf and (scale := self.dataset.scale):
-            signals["rating: reputation"] = (
-                self.models.bmf.item_biases * 4 / (scale.high - scale.low)
-            )
-        return {name: values.astype(np.float32) for name, values in signals.items()}
+    def table(self, user_ids: pl.Series, lists: Pairs, **columns: Any) -> pl.DataFrame:
+        """A list for each of these users, as user_id, item_id, rank and the given columns."""
+        users, items = user_ids.gather(lists.rows), self.items.at(lists.items)
+        return pl.DataFrame({USER_ID: users, ITEM_ID: items, "rank": lists.ranks, **columns})
 
-    @cached_property
-    def titles(self) -> pl.Series:
-        return self.dataset.item_table.select(pl.coalesce(TITLE, ITEM_ID)).to_series()
 
-    @cached_property
-    def main_categories(self) -> pl.Series:
-        return self.dataset.item_table[CATEGORY].list.first()
+def _vectors(models: Models, sales: Sales) -> dict[str, np.ndarray]:
+    vectors = {
+        "als": _placed(models.als.item_factors, models.dataset, sales),
+        "aspects": _placed(models.aspects.item_factors, models.dataset, sales).clip(0),
+    }
+    if models.bmf:
+        biases = models.bmf.item_biases
+        rows = [np.ones_like(biases), biases, models.bmf.item_factors]
+        vectors["rating"] = np.column_stack(rows).astype(np.float32)
+    return vectors
 
-    def _placed(self, vectors: np.ndarray) -> np.ndarray:
-        """With the rows of unsold items set by their attributes."""
-        vectors, is_sold = np.array(vectors, np.float32, order="C"), self.sales.buyers > 0
-        attributes, items = self.dataset.item_attributes, self.dataset.item_table
-        if attributes and not is_sold.all():
-            placement = Placement.of(attributes, items.filter(is_sold), vectors[is_sold])
-            vectors[~is_sold] = placement.vectors(items.filter(~is_sold))
-        return vectors
+
+def _signals(models: Models, sales: Sales) -> Signals:
+    dataset = models.dataset
+    signals = {"popularity": _placed(sales.popularity[:, None], dataset, sales)[:, 0]}
+    if dataset.now:
+        signals |= {f"trend: {days} days": sales.trend(days) for days in HALF_LIVES}
+        signals["trend: surge"] = sales.trend(SELLING_NOW).clip(0) ** 2
+    if models.bmf and (scale := dataset.scale):
+        signals["rating: reputation"] = models.bmf.item_biases * 4 / (scale.high - scale.low)
+    return {name: values.astype(np.float32) for name, values in signals.items()}
+
+
+def _placed(vectors: np.ndarray, dataset: Dataset, sales: Sales) -> np.ndarray:
+    """With the rows of unsold items set by their attributes."""
+    vectors, is_sold = np.array(vectors, np.float32, order="C"), sales.buyers > 0
+    attributes, items = dataset.item_attributes, dataset.item_table
+    if attributes and not is_sold.all():
+        placement = Placement.of(attributes, items.filter(is_sold), vectors[is_sold])
+        vectors[~is_sold] = placement.vectors(items.filter(~is_sold))
+    return vectors

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from penchant.dataset import ITEM
+from penchant.models.als import ImplicitALS
 from penchant.serving.catalogue import Catalogue
 from penchant.serving.shoppers import Shoppers
 from penchant.serving.signals import recent_pulls
@@ -15,11 +16,11 @@ SCHEMA = pl.Schema({"part": pl.String(), ITEM: pl.Int32(), "contribution": pl.Fl
 
 
 def explanation(
-    catalogue: Catalogue, shopper: Shoppers, item: int, contributions: Signals
+    catalogue: Catalogue, als: ImplicitALS, shopper: Shoppers, item: int, contributions: Signals
 ) -> pl.DataFrame:
     """Rows that sum to the score, largest first. A part that is a function of a sum over past
     items has a row for each, in proportion to its term; any other has one row with no item."""
-    terms = _terms(catalogue, shopper, item)
+    terms = _terms(catalogue, als, shopper, item)
     amounts: dict[tuple[str, int | None], float] = defaultdict(float)
     for name, (total,) in contributions.items():
         own = terms.get(name, np.zeros(0))
@@ -33,21 +34,23 @@ def explanation(
         "contribution", descending=True, maintain_order=True
     )
     past_items = table.drop_in_place(ITEM)
-    names = catalogue.dataset.items.at(past_items), catalogue.titles.gather(past_items)
+    names = catalogue.items.at(past_items), catalogue.titles.gather(past_items)
     return table.select("part", *names, "contribution")
 
 
-def _terms(catalogue: Catalogue, shopper: Shoppers, item: int) -> dict[str, np.ndarray]:
+def _terms(
+    catalogue: Catalogue, als: ImplicitALS, shopper: Shoppers, item: int
+) -> dict[str, np.ndarray]:
     """For each signal that sums over the history, what each past item adds to that sum."""
-    models, past = catalogue.models, shopper.history.items
+    past = shopper.history.items
     if not len(past):
         return {}
-    terms = {"als": models.als.contributions(past, shopper.purchases, [item])[0]}
-    for name, links in catalogue.links.items():
-        similarity = links.matrix()[past][:, [item]].toarray()[:, 0]
-        terms[name] = shopper.weights[name] * similarity
+    terms = {"als": als.contributions(past, shopper.purchases, [item])[0]}
+    for name, weights in shopper.weights.items():
+        links = catalogue.links[part_of(name)].matrix()
+        terms[name] = weights * links[past][:, [item]].toarray()[:, 0]
     if "bought next" in shopper.weights:
-        pulls = recent_pulls(catalogue, models.als.item_factors[past])
+        pulls = recent_pulls(catalogue, als.item_factors[past])
         terms["recent taste"] = shopper.weights["bought next"] * (
             pulls @ catalogue.vectors["als"][item]
         )

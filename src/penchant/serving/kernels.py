@@ -3,6 +3,7 @@
 import numpy as np
 
 from penchant.compute import kernel
+from penchant.dataset.ids import UNKNOWN
 from penchant.models.neighbours import add_to, take_largest
 
 
@@ -60,29 +61,49 @@ def votes_for(
     neighbours_indptr: np.ndarray,
     neighbours: np.ndarray,
     similarity: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's weighted sum of similarities to the history, and the past item adding most."""
-    votes, voters = np.empty(len(items), np.float32), np.empty(len(items), np.int32)
-    # Slot 0 takes the votes for every item that was not asked about, which saves a test.
-    slots = np.zeros(len(neighbours_indptr) - 1, np.uint32)
-    totals, largest = np.zeros(len(items) + 1, np.float32), np.zeros(len(items) + 1, np.float32)
-    strongest = np.zeros(len(items) + 1, np.int32)
+) -> np.ndarray:
+    """Each pair's weighted sum of similarities to the history."""
+    votes = np.empty(len(items), np.float32)
+    # Counting for every item, and clearing only those asked about, is quicker than testing each.
+    totals = np.zeros(len(neighbours_indptr) - 1, np.float32)
     for row in range(len(indptr) - 1):
         for entry in range(indptr[row], indptr[row + 1]):
-            slots[items[entry]], strongest[entry + 1] = entry + 1, -1
+            totals[np.uint32(items[entry])] = 0
         for entry in range(history_indptr[row], history_indptr[row + 1]):
             past, weight = history[entry], weights[entry]
-            for link in range(neighbours_indptr[past], neighbours_indptr[past + 1]):
-                slot = slots[np.uint32(neighbours[np.uint64(link)])]
-                if slot:
-                    vote = weight * similarity[np.uint64(link)]
-                    totals[slot] += vote
-                    if vote > largest[slot]:
-                        largest[slot], strongest[slot] = vote, past
+            start, stop = np.uint64(neighbours_indptr[past]), np.uint64(neighbours_indptr[past + 1])
+            for link in range(start, stop):
+                totals[np.uint32(neighbours[link])] += weight * similarity[link]
         for entry in range(indptr[row], indptr[row + 1]):
-            slots[items[entry]] = 0
-            votes[entry], voters[entry] = totals[entry + 1], strongest[entry + 1]
-    return votes, voters
+            votes[entry] = totals[np.uint32(items[entry])]
+    return votes
+
+
+@kernel
+def strongest_voters(
+    indptr: np.ndarray,
+    items: np.ndarray,
+    history_indptr: np.ndarray,
+    history: np.ndarray,
+    weights: np.ndarray,
+    neighbours_indptr: np.ndarray,
+    neighbours: np.ndarray,
+    similarity: np.ndarray,
+) -> np.ndarray:
+    """For each pair, the past item that adds most to `votes_for`, or `UNKNOWN`."""
+    voters, largest = np.empty(len(items), np.int32), np.zeros(len(items), np.float32)
+    asked_at = np.zeros(len(neighbours_indptr) - 1, np.uint32)  # counted from 1
+    for row in range(len(indptr) - 1):
+        for entry in range(indptr[row], indptr[row + 1]):
+            asked_at[items[entry]], voters[entry] = entry + 1, UNKNOWN
+        for past in range(history_indptr[row], history_indptr[row + 1]):
+            item = history[past]
+            start, stop = np.uint64(neighbours_indptr[item]), np.uint64(neighbours_indptr[item + 1])
+            for link in range(start, stop):
+                entry = np.int64(asked_at[np.uint32(neighbours[link])]) - 1
+                if entry >= indptr[row] and weights[past] * similarity[link] > largest[entry]:
+                    largest[entry], voters[entry] = weights[past] * similarity[link], item
+    return voters
 
 
 @kernel

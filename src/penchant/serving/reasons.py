@@ -6,7 +6,7 @@ import polars as pl
 from penchant.dataset.ids import UNKNOWN
 from penchant.dataset.pairs import LAST_AT
 from penchant.serving.catalogue import Catalogue
-from penchant.serving.kernels import votes_for
+from penchant.serving.kernels import strongest_voters
 from penchant.serving.pairs import Pairs
 from penchant.serving.shoppers import Shoppers
 from penchant.serving.weights import Signals, part_of
@@ -55,11 +55,12 @@ def _past_items(catalogue: Catalogue, shoppers: Shoppers, lists: Pairs) -> np.nd
     welcome = ~shoppers.disliked
     history = shoppers.history.where(welcome)
     weights = shoppers.weights["neighbours"][welcome]
-    _, items = votes_for(*lists, *history, weights, *catalogue.links["neighbours"])
+    items = strongest_voters(*lists, *history, weights, *catalogue.links["neighbours"])
     if (missing := items == UNKNOWN).any():
         purchases = history.matrix(shoppers.purchases[welcome], len(catalogue.titles))
-        als = catalogue.models.als
-        items[missing] = als.because(purchases, lists.rows[missing], lists.items[missing])
+        items[missing] = catalogue.als_reasons.strongest(
+            purchases, lists.rows[missing], lists.items[missing]
+        )
     return items
 
 

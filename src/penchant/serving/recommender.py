@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from penchant.dataset.ids import UNKNOWN
+from penchant.dataset.ids import UNKNOWN, USER
 from penchant.errors import InputError, UnknownNameError
 from penchant.schemas.ids import Ids, as_ids
 from penchant.schemas.lists import ListSettings
 from penchant.serving.blend import Blend
-from penchant.serving.blocks import distinct_ids, in_blocks
+from penchant.serving.blocks import distinct_ids, for_shoppers, in_blocks
 from penchant.serving.bundle import Models
 from penchant.serving.candidates import Candidates
 from penchant.serving.catalogue import Catalogue
@@ -38,7 +38,7 @@ class Recommender:
         self, models: Models, blend: Blend | None = None, settings: ListSettings | None = None
     ) -> None:
         self.models, self.blend = models, blend or Blend()
-        self.catalogue = Catalogue(models)
+        self.catalogue = Catalogue.of(models)
         self._use(settings or ListSettings())
 
     def _use(self, settings: ListSettings) -> None:
@@ -60,10 +60,9 @@ class Recommender:
 
     @cached_property
     def customers_reorder(self) -> bool:
-        purchases = self.models.dataset.purchases
-        histories = Pairs.of_matrix(purchases)
-        repeats = histories.totals((purchases.data > 1).astype(np.int32))[histories.counts > 0]
-        return bool(np.mean(repeats > 0) >= LEAST_SHARE_REORDERING)
+        dataset = self.models.dataset
+        reordering = dataset.pairs[USER].filter(dataset.purchases.data > 1).n_unique()
+        return bool(reordering >= LEAST_SHARE_REORDERING * np.count_nonzero(dataset.history_sizes))
 
     def recommend(self, user_ids: Ids = None, n: int | None = None) -> pl.DataFrame:
         """user_id, item_id, rank, score, reason, and `fallback` for users with no history."""
@@ -72,13 +71,14 @@ class Recommender:
     def recommend_blocks(
         self, user_ids: Ids = None, n: int | None = None
     ) -> Iterator[pl.DataFrame]:
-        return self._blocks(_recommend, distinct_ids(user_ids, self.models.dataset.users), n)
+        return self._blocks(_lists, distinct_ids(user_ids, self.models.dataset.users), n)
 
     def recommend_from(
         self, events: Any = None, n: int | None = None, users: Any = None
     ) -> pl.DataFrame:
         """Lists for the users of new events or of a table of attributes, with no retraining."""
-        return _lists(self, Shoppers.folded_in(self.models, events, users), self._length(n))
+        shoppers = Shoppers.folded_in(self.models, events, users)
+        return _lists(shoppers, self.candidates, self.blend, self._length(n))
 
     def buy_again(self, user_ids: Ids = None, n: int | None = None) -> pl.DataFrame:
         """user_id, item_id, rank, score, reason; no rows where customers don't re-order."""
@@ -92,28 +92,31 @@ class Recommender:
 
     def similar(self, item_ids: Ids = None, n: int | None = None) -> pl.DataFrame:
         """item_id, similar_item_id, rank, score, and `fallback` for items that are unknown."""
-        return pl.concat(
-            self._blocks(_similar, distinct_ids(item_ids, self.models.dataset.items), n)
-        )
+        ids, n = distinct_ids(item_ids, self.models.dataset.items), self._length(n)
+        return pl.concat(in_blocks(self.similar_items.table, ids, CANDIDATES_PER_ROW * n, n))
 
     def explain(self, user_id: object, item_id: object) -> pl.DataFrame:
         """part, item_id, title, contribution: rows that sum to the item's score for the user."""
         item = self._known_items([item_id])
         shopper = Shoppers.named(self.models, as_ids([user_id]))
         contributions = self.blend.contributions(self.catalogue, shopper, Pairs.grid(1, item))
-        return explanation(self.catalogue, shopper, int(item[0]), contributions)
+        return explanation(self.catalogue, self.models.als, shopper, int(item[0]), contributions)
 
     def score_blocks(self, item_ids: Ids, user_ids: Ids = None) -> Iterator[pl.DataFrame]:
         """user_id, item_id and score for every pair, whatever the rules and the history."""
         items = self._known_items(item_ids)
         ids = distinct_ids(user_ids, self.models.dataset.users)
-        return in_blocks(_scores, ids, len(items), self, items)
+        return for_shoppers(
+            _scores, self.models, ids, len(items), self.catalogue, self.blend, items
+        )
 
     def _blocks(
         self, work: Callable[..., pl.DataFrame], ids: pl.Series, n: int | None
     ) -> Iterator[pl.DataFrame]:
         n = self._length(n)
-        return in_blocks(work, ids, CANDIDATES_PER_ROW * n, self, n)
+        return for_shoppers(
+            work, self.models, ids, CANDIDATES_PER_ROW * n, self.candidates, self.blend, n
+        )
 
     def _length(self, n: int | None) -> int:
         n = self.settings.length if n is None else n
@@ -130,20 +133,20 @@ class Recommender:
         return items
 
 
-def _recommend(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame:
-    return _lists(recommender, Shoppers.named(recommender.models, ids), n)
-
-
-def _lists(recommender: Recommender, shoppers: Shoppers, n: int) -> pl.DataFrame:
-    catalogue, blend = recommender.catalogue, recommender.blend
-    pairs = recommender.candidates.for_list(shoppers, n)
-    scores = _total(blend.contributions(catalogue, shoppers, pairs), pairs)
-    chosen = recommender.rules.choose(pairs, scores, n, shoppers.history)
-    # Scored again, because a refilled list holds items that were no candidates.
-    contributions = blend.contributions(catalogue, shoppers, chosen)
+def _lists(shoppers: Shoppers, candidates: Candidates, blend: Blend, n: int) -> pl.DataFrame:
+    catalogue, pairs = candidates.catalogue, candidates.for_list(shoppers, n)
+    contributions = blend.contributions(catalogue, shoppers, pairs)
+    chosen, entries = candidates.rules.choose(
+        pairs, _total(contributions, pairs), n, shoppers.history
+    )
+    if (entries == UNKNOWN).any():  # a refilled list holds items that were no candidates
+        contributions = blend.contributions(catalogue, shoppers, chosen)
+    else:
+        contributions = {name: values[entries] for name, values in contributions.items()}
     scores = _total(contributions, chosen)
     lists, order = chosen.best(scores, n)
-    return shoppers.table(
+    return catalogue.table(
+        shoppers.ids,
         lists,
         score=scores[order],
         reason=reasons(catalogue, shoppers, chosen, contributions).gather(order),
@@ -151,24 +154,21 @@ def _lists(recommender: Recommender, shoppers: Shoppers, n: int) -> pl.DataFrame
     )
 
 
-def _buy_again(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame:
-    shoppers = Shoppers.named(recommender.models, ids)
-    signals, history = repeat_signals(recommender.catalogue, shoppers), shoppers.history
-    scores = _total(recommender.blend.buy_again.contributions(signals), history)
-    wanted = recommender.candidates.may_reorder(shoppers)
-    lists = recommender.rules.choose(history, np.where(wanted, scores, -np.inf), n)
-    entries = np.searchsorted(history.keys, lists.keys)
-    return shoppers.table(lists, score=scores[entries], reason=repeat_reasons(shoppers, entries))
+def _buy_again(shoppers: Shoppers, candidates: Candidates, blend: Blend, n: int) -> pl.DataFrame:
+    catalogue, history = candidates.catalogue, shoppers.history
+    scores = _total(blend.buy_again.contributions(repeat_signals(catalogue, shoppers)), history)
+    wanted = candidates.may_reorder(shoppers)
+    lists, entries = candidates.rules.choose(history, np.where(wanted, scores, -np.inf), n)
+    reason = repeat_reasons(shoppers, entries)
+    return catalogue.table(shoppers.ids, lists, score=scores[entries], reason=reason)
 
 
-def _similar(ids: pl.Series, recommender: Recommender, n: int) -> pl.DataFrame:
-    return recommender.similar_items.table(ids, n)
-
-
-def _scores(ids: pl.Series, recommender: Recommender, items: np.ndarray) -> pl.DataFrame:
-    shoppers, pairs = Shoppers.named(recommender.models, ids), Pairs.grid(len(ids), items)
-    scores = _total(recommender.blend.contributions(recommender.catalogue, shoppers, pairs), pairs)
-    return shoppers.table(pairs, score=scores).drop("rank")
+def _scores(
+    shoppers: Shoppers, catalogue: Catalogue, blend: Blend, items: np.ndarray
+) -> pl.DataFrame:
+    pairs = Pairs.grid(len(shoppers.ids), items)
+    scores = _total(blend.contributions(catalogue, shoppers, pairs), pairs)
+    return catalogue.table(shoppers.ids, pairs, score=scores).drop("rank")
 
 
 def _total(contributions: Signals, pairs: Pairs) -> np.ndarray:

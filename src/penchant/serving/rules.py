@@ -8,6 +8,7 @@ import scipy.sparse
 
 from penchant.compute import kernel
 from penchant.dataset import Attribute, Dataset
+from penchant.dataset.ids import UNKNOWN
 from penchant.errors import UnknownNameError
 from penchant.schemas.columns import AVAILABLE, CATEGORY, ITEM_ID, TITLE
 from penchant.schemas.lists import ItemSelection, ListSettings
@@ -92,13 +93,14 @@ class Rules:
 
     def choose(
         self, candidates: Pairs, scores: np.ndarray, n: int, excluded: Pairs | None = None
-    ) -> Pairs:
-        """Each row's best `n` eligible candidates within the cap, best first.
+    ) -> tuple[Pairs, np.ndarray]:
+        """Each row's best `n` eligible candidates within the cap, best first, and where they were.
 
-        Given `excluded`, a short row is refilled from the best sellers that are not in it.
+        Given `excluded`, a short row is refilled from the best sellers that are not in it, whose
+        place among the candidates is `UNKNOWN`.
         """
         nothing = Pairs.empty(candidates.row_count)
-        counts, items = _choose(
+        counts, items, entries = _choose(
             *candidates,
             np.where(self.eligible[candidates.items], scores, -np.inf).astype(np.float32),
             *(nothing if excluded is None else excluded),
@@ -108,7 +110,7 @@ class Rules:
             self.cap,
             min(n, len(self.best_sellers)),
         )
-        return Pairs.of(counts, items)
+        return Pairs.of(counts, items), entries
 
 
 @kernel
@@ -125,9 +127,9 @@ def _choose(
     used: np.ndarray,
     cap: int,
     n: int,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     counts = np.zeros(len(indptr) - 1, np.int32)
-    chosen = np.empty(len(counts) * n, np.int32)
+    chosen, entries = np.empty(len(counts) * n, np.int32), np.empty(len(counts) * n, np.int32)
     barred_in_row = np.zeros(len(category_indptr) - 1, np.int32)
     filled = 0
     for row in range(len(counts)):
@@ -143,7 +145,7 @@ def _choose(
             own = categories[category_indptr[item] : category_indptr[item + 1]]
             if _has_room(used, own, cap):
                 _count(used, own, 1)
-                chosen[filled], barred_in_row[item] = item, row + 1
+                chosen[filled], entries[filled], barred_in_row[item] = item, best, row + 1
                 filled += 1
 
         for item in excluded[excluded_indptr[row] : excluded_indptr[row + 1]]:
@@ -156,7 +158,7 @@ def _choose(
                     had_room = True
                     if barred_in_row[item] != row + 1:
                         _count(used, own, 1)
-                        chosen[filled] = item
+                        chosen[filled], entries[filled] = item, UNKNOWN
                         filled += 1
             if not had_room:  # later turns hold no other mix of categories
                 break
@@ -164,7 +166,7 @@ def _choose(
         counts[row] = filled - start
         for item in chosen[start:filled]:
             _count(used, categories[category_indptr[item] : category_indptr[item + 1]], -1)
-    return counts, chosen[:filled]
+    return counts, chosen[:filled], entries[:filled]
 
 
 @kernel

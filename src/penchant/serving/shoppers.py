@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from penchant.dataset import ITEM, USER, Dataset, IdMap
+from penchant.dataset import ITEM, USER, Dataset, IdMap, RatingScale
 from penchant.dataset.frames import as_catalogue, as_events
 from penchant.dataset.ids import UNKNOWN
 from penchant.dataset.pairs import FIRST_AT, LAST_AT, PURCHASES, net_pairs
@@ -17,6 +17,7 @@ from penchant.schemas.columns import (
     ITEM_ID,
     QUANTITY,
     RATING,
+    SENTIMENT,
     TIMESTAMP,
     USER_ID,
     USERS,
@@ -30,8 +31,11 @@ WEIGHT_IF_NOT_LIKED = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Shoppers:
-    models: Models
+    """It holds nothing of other users, so it can be sent to a worker."""
+
     ids: pl.Series
+    scale: RatingScale | None
+    is_dated: bool
     history: Pairs
     pairs: pl.DataFrame
     """The history in the columns of `Dataset.pairs`."""
@@ -44,14 +48,20 @@ class Shoppers:
     @classmethod
     def named(cls, models: Models, ids: pl.Series) -> "Shoppers":
         """An id that the models don't know is a user with no history."""
-        users = models.dataset.users.find(ids)
-        history, pairs = _stored_history(models.dataset, users)
-        profiles = [(models.preferences, users)] if models.preferences else []
+        return cls.at(models, ids, models.dataset.users.find(ids))
+
+    @classmethod
+    def at(cls, models: Models, ids: pl.Series, users: np.ndarray) -> "Shoppers":
+        """`named`, for ids whose positions are known."""
+        dataset = models.dataset
+        history, pairs = _stored_history(dataset, users)
+        own = np.where(users == UNKNOWN, UNKNOWN, np.arange(len(users)))
+        profiles = [(models.preferences.of_users(users), own)] if models.preferences else []
         vectors = _stored_vectors(models, users)
         if (idle := (history.counts == 0) & (users != UNKNOWN)).any():
-            table = models.dataset.user_table[users[idle]]
+            table = dataset.user_table[users[idle]]
             vectors["aspects"][idle] = models.aspects_by_attributes(table)
-        return cls(models, ids, history, pairs, vectors, profiles)
+        return cls(ids, dataset.scale, bool(dataset.now), history, pairs, vectors, profiles)
 
     @classmethod
     def folded_in(cls, models: Models, events: Any, attributes: Any = None) -> "Shoppers":
@@ -63,15 +73,16 @@ class Shoppers:
         pairs = _with_events(models.dataset, users, stored, log)
         counts = np.bincount(pairs[USER].to_numpy(), minlength=len(users))
         history, vectors = Pairs.of(counts, pairs[ITEM].to_numpy()), _stored_vectors(models, stored)
-        shoppers = cls(models, users.ids, history, pairs, vectors, [])
+        scale, is_dated = models.dataset.scale, bool(models.dataset.now)
+        shoppers = cls(users.ids, scale, is_dated, history, pairs, vectors, [])
         given = table.rows_by_key(USER_ID, named=True, unique=True)
         for row, (user_id, user) in enumerate(zip(users.ids, stored.tolist(), strict=True)):
             known = {} if user == UNKNOWN else models.dataset.user_table.row(user, named=True)
-            shoppers._fold_in(row, known | given.get(user_id, {}))
+            shoppers._fold_in(models, row, known | given.get(user_id, {}))
         return shoppers
 
-    def _fold_in(self, row: int, attributes: dict[str, Any]) -> None:
-        models, own = self.models, slice(*self.history.indptr[row : row + 2])
+    def _fold_in(self, models: Models, row: int, attributes: dict[str, Any]) -> None:
+        own = slice(*self.history.indptr[row : row + 2])
         items, counts, ratings = self.history.items[own], self.purchases[own], self.ratings[own]
         self.vectors["als"][row] = models.als.fold_in(items, counts)
         self.vectors["aspects"][row] = models.aspects.fold_in(items, ratings)
@@ -95,11 +106,6 @@ class Shoppers:
             start += len(positions)
         return lifts
 
-    def table(self, lists: Pairs, **columns: Any) -> pl.DataFrame:
-        """A list for each of these users, as user_id, item_id, rank and the given columns."""
-        users, items = self.ids.gather(lists.rows), self.models.dataset.items.at(lists.items)
-        return pl.DataFrame({USER_ID: users, ITEM_ID: items, "rank": lists.ranks, **columns})
-
     @cached_property
     def purchases(self) -> np.ndarray:
         """Beside the history: how often each item was bought. A review stands for once."""
@@ -113,16 +119,16 @@ class Shoppers:
     @cached_property
     def disliked(self) -> np.ndarray:
         """Beside the history: whether it was rated in the lower half of the scale."""
-        scale = self.models.dataset.scale
+        scale = self.scale
         return self.ratings < (min(scale.liked, (scale.low + scale.high) / 2) if scale else -np.inf)
 
     @cached_property
     def weights(self) -> dict[str, np.ndarray]:
         """For each signal that counts votes, each past item's share of its user's votes."""
-        scale = self.models.dataset.scale
+        scale = self.scale
         not_liked = self.ratings < (scale.liked if scale else -np.inf)
         weights = {"neighbours": np.where(not_liked, WEIGHT_IF_NOT_LIKED, 1)}
-        if self.models.dataset.now:
+        if self.is_dated:
             weights["bought next"] = (1 + self.later_purchases / 5) ** -2
             weights["bought next: long run"] = 1 / (1 + self.later_purchases / 5)
         return {
@@ -157,7 +163,7 @@ def _stored_history(dataset: Dataset, users: np.ndarray) -> tuple[Pairs, pl.Data
     indptr, items = dataset.purchases.indptr, dataset.purchases.indices
     counts = np.where(users == UNKNOWN, 0, indptr[users + 1] - indptr[users])
     entries = np.arange(counts.sum()) + np.repeat(indptr[users] - counts.cumsum() + counts, counts)
-    return Pairs.of(counts, items[entries]), dataset.pairs[entries]
+    return Pairs.of(counts, items[entries]), dataset.pairs.drop(SENTIMENT)[entries]
 
 
 def _with_events(
@@ -169,7 +175,7 @@ def _with_events(
         pl.Series(ITEM, dataset.items.find(log[ITEM_ID])),
         pl.col(TIMESTAMP).fill_null(pl.lit(dataset.now, UTC_TIME)),
     )
-    new = net_pairs(log.filter(pl.col(ITEM) != UNKNOWN))
+    new = net_pairs(log.filter(pl.col(ITEM) != UNKNOWN)).drop(SENTIMENT)
     history, stored = _stored_history(dataset, positions)
     if stored.is_empty():
         return new

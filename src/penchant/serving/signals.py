@@ -15,24 +15,25 @@ from penchant.serving.kernels import dots, votes_for
 from penchant.serving.pairs import Pairs
 from penchant.serving.shoppers import Shoppers
 from penchant.serving.trend import days_before
-from penchant.serving.weights import Signals
+from penchant.serving.weights import Signals, part_of
 
 # Votes count on a log scale from about a thirtieth of a typical similarity.
 VOTE_SCALE = 30
 
 
 def signals_of(catalogue: Catalogue, shoppers: Shoppers, pairs: Pairs) -> Signals:
-    signals = {name: values[pairs.items] for name, values in catalogue.signals.items()}
+    signals = {name: values.take(pairs.items) for name, values in catalogue.signals.items()}
     signals |= _tastes(catalogue, shoppers, pairs)
-    for name, links in catalogue.links.items():
-        votes, _ = votes_for(*pairs, *shoppers.history, shoppers.weights[name], *links)
-        signals[name] = np.log1p(votes * (VOTE_SCALE / catalogue.typical_similarity[name]))
+    for name, weights in shoppers.weights.items():
+        source = part_of(name)
+        votes = votes_for(*pairs, *shoppers.history, weights, *catalogue.links[source])
+        signals[name] = np.log1p(votes * (VOTE_SCALE / catalogue.typical_similarity[source]))
     return signals
 
 
 def repeat_signals(catalogue: Catalogue, shoppers: Shoppers) -> Signals:
     """For every item in each user's history."""
-    history, now = shoppers.history, catalogue.dataset.now
+    history, now = shoppers.history, catalogue.now
     units = shoppers.pairs[QUANTITY].to_numpy()
     signals = {name: values[history.items] for name, values in catalogue.signals.items()}
     signals |= _tastes(catalogue, shoppers, history) | {
@@ -67,11 +68,11 @@ def _tastes(catalogue: Catalogue, shoppers: Shoppers, pairs: Pairs) -> Signals:
         "als": _standard_score(catalogue, users["als"], pairs),
         "aspects": np.log((chance + floor) / (catalogue.aspect_average[pairs.items] + floor)),
     }
-    if catalogue.dataset.now:
+    if catalogue.now:
         latest = shoppers.history.matrix(shoppers.weights["bought next"], len(items["als"]))
         factors = recent_pulls(catalogue, latest @ items["als"])
         signals["recent taste"] = _standard_score(catalogue, factors, pairs)
-    if "rating" in items and (scale := catalogue.dataset.scale):
+    if "rating" in items and (scale := catalogue.scale):
         margin = dots(*pairs, users["rating"], items["rating"]) - scale.liked
         log_odds = np.clip(1 + margin * (8 / (scale.high - scale.low)), -30, 30)
         signals["rating"] = np.log(2 / (1 + np.exp(-log_odds)))

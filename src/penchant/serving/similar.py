@@ -24,7 +24,7 @@ class SimilarItems:
     def table(self, ids: pl.Series, n: int) -> pl.DataFrame:
         """An item of which nothing is known gets what is selling now, marked as a fallback."""
         catalogue, rules = self.candidates.catalogue, self.candidates.rules
-        items = catalogue.dataset.items.find(ids)
+        items = catalogue.items.find(ids)
         is_known, links = items != UNKNOWN, catalogue.links["neighbours"]
         # Each item is treated as a user who bought it alone.
         own, weights = Pairs.of(is_known, items[is_known]), np.ones(is_known.sum(), np.float32)
@@ -32,20 +32,20 @@ class SimilarItems:
         is_placed = directions.any(axis=1)
 
         def similarity(pairs: Pairs) -> np.ndarray:
-            together, _ = votes_for(*pairs, *own, weights, *links)
+            together = votes_for(*pairs, *own, weights, *links)
             return (together + dots(*pairs, directions, self._directions)) / 2
 
         excluded = own.matrix(weights, len(rules.eligible))
         nearest, _ = self._search.best(directions, n, excluded)
         proposals = [nearest, self.candidates.voted_for(own, weights, links, 2 * n)]
         pairs = self.candidates.with_best_sellers(proposals, own, n)
-        chosen = rules.choose(pairs, similarity(pairs), n, own)
+        chosen, _ = rules.choose(pairs, similarity(pairs), n, own)
         scores = similarity(chosen)
         lists, order = chosen.best(scores, n)
         return pl.DataFrame(
             {
                 ITEM_ID: ids.gather(lists.rows),
-                "similar_item_id": catalogue.dataset.items.at(lists.items),
+                "similar_item_id": catalogue.items.at(lists.items),
                 "rank": lists.ranks,
                 "score": scores[order],
                 "fallback": lists.spread(~is_placed),

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from penchant.dataset import ITEM, Dataset
-from penchant.dataset.pairs import FIRST_AT, LAST_AT
+from penchant.dataset.pairs import FIRST_AT, LAST_AT, totals_by
 from penchant.schemas.columns import UTC_TIME
 
 MICROSECONDS_A_DAY = 86_400e6
@@ -40,11 +40,10 @@ class Sales:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Sales":
-        size, items = dataset.shape[1], dataset.pairs[ITEM].to_numpy()
-        buyers, again = np.bincount(items, minlength=size), dataset.purchases.data > 1
-        dated = dataset.pairs.select(
-            ITEM, days_before(dataset.now, FIRST_AT), days_before(dataset.now, LAST_AT)
-        ).drop_nulls()
+        size = dataset.shape[1]
+        buyers, again = dataset.buyers(), dataset.purchases.data > 1
+        ages = (days_before(dataset.now, each) for each in (FIRST_AT, LAST_AT))
+        dated = dataset.pairs.lazy().select(ITEM, *ages).drop_nulls().collect()
         sold, first, last = (column.to_numpy() for column in dated)
         oldest, newest = np.zeros(size, np.float32), np.full(size, np.inf, np.float32)
         np.maximum.at(oldest, sold, first)
@@ -52,11 +51,11 @@ class Sales:
         newest = np.minimum(newest, oldest)
         return cls(
             buyers,
-            {days: np.bincount(sold, np.exp2(-last / days), size) for days in HALF_LIVES},
+            {days: totals_by(sold, size, np.exp2(last / -days)) for days in HALF_LIVES},
             oldest,
             newest,
-            _chance_of_silence(np.bincount(sold, minlength=size), oldest, newest, np.sort(last)),
-            (np.bincount(items, again, size) + 10 * again.mean()) / (buyers + 10),
+            _chance_of_silence(totals_by(sold, size), oldest, newest, np.sort(last)),
+            (dataset.buyers(again) + 10 * again.mean()) / (buyers + 10),
         )
 
     def trend(self, half_life: int) -> np.ndarray:
