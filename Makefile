@@ -26,14 +26,14 @@ peers: .venv/tools $(INSTALLED)
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group dev --output-file constraints.txt
+		pyproject.toml --all-extras --group dev --output-file constraints.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
 $(INSTALLED): $(BIN)/uv pyproject.toml constraints.txt
-	$(INSTALL) --reinstall-package penchant --config-settings-package penchant:editable_mode=strict --editable .
+	$(INSTALL) --reinstall-package penchant --config-settings-package penchant:editable_mode=strict --editable ".[dask,s3]"
 	@rm -f .venv/installed-*
 	@touch $@
 

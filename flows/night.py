@@ -20,7 +20,7 @@ from penchant.tasks.release import Draft, gate, publish, report
 @flow(name="penchant", on_failure=[notify], on_crashed=[notify])
 def nightly(
     config: Path | None = None,
-    lake: Path | None = None,
+    lake: str | Path | None = None,
     overrides: Overrides | None = None,
     promote: bool = False,
 ) -> Outcome:
@@ -28,7 +28,7 @@ def nightly(
 
     Args:
         config: The settings file. Default: penchant.toml in the working folder.
-        lake: The lake's folder. Default: the settings' one.
+        lake: The lake's folder or s3:// address. Default: the settings' one.
         overrides: Settings for this run alone; a field left empty changes nothing. Overriding
             anything but the sources makes the run an experiment.
         promote: Promote an experiment too, if it passes the gate.

@@ -12,6 +12,7 @@ from prefect.runtime import deployment
 from prefect.settings import get_current_settings
 from prefect.states import Completed, Failed
 
+from penchant.cluster import working_on
 from penchant.errors import InputError, PenchantError, RefusedError
 from penchant.lake import Lake
 from penchant.lake.versions import open_version
@@ -26,15 +27,16 @@ from penchant.tasks.stage import keeping_journal
 
 @contextmanager
 def open_night(
-    config: Path | None, lake: Path | None, overrides: Overrides | None
+    config: Path | None, lake: Path | str | None, overrides: Overrides | None
 ) -> Iterator[tuple[Settings, dict[str, Any]]]:
-    """Check the settings, then hold the lake. Yields them, and what makes this an experiment."""
+    """Reach the cluster and hold the lake. Yields the settings, and any experiment's overrides."""
     given = _given(config, lake, overrides.model_dump(exclude_none=True) if overrides else {})
     settings = resolve(config, given)
     if settings.notify.block:
         _notification_block(settings.notify.block)  # found wanting now, not when it is needed
-    with keeping_journal(), writing(Lake(settings.lake)):
-        finish_forgetting(Lake(settings.lake))
+    store = Lake.at(settings.lake)
+    with keeping_journal(), working_on(settings.cluster.address, store), writing(store):
+        finish_forgetting(store)
         yield settings, experimental(config, given)
 
 
@@ -70,7 +72,7 @@ def _block_to_tell(parameters: dict[str, Any]) -> str | None:
     except InputError:
         # Broken settings may be the very failure, so ask the last night that worked.
         with suppress(PenchantError):
-            return open_version(Lake(lake_folder(lake))).manifest["settings"]["notify"]["block"]
+            return open_version(Lake.at(lake_folder(lake))).manifest["settings"]["notify"]["block"]
     return None
 
 

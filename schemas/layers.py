@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from penchant.errors import InputError
+from penchant.schemas.places import Place, place
 
 SETTINGS_FILE = Path("penchant.toml")
 DEFAULT_LAKE = Path("data_lake")
@@ -82,7 +83,8 @@ def anchored(layer: Mapping[str, Any], folder: Path) -> Layer:
     """The layer with its relative paths taken to start from `folder`."""
 
     def anchor(fields: Layer, *keys: str) -> Layer:
-        return fields | {key: _absolute(fields[key], folder) for key in keys if fields.get(key)}
+        given = (key for key in keys if fields.get(key))
+        return fields | {key: str(place(fields[key], folder.absolute())) for key in given}
 
     result = anchor(spelt_out(layer), *FOLDERS)
     if "events" in result:
@@ -90,15 +92,9 @@ def anchored(layer: Mapping[str, Any], folder: Path) -> Layer:
     return result | {key: anchor(result[key], "path") for key in CATALOGUES if key in result}
 
 
-def lake_folder(given: str | Path | None = None) -> Path:
+def lake_folder(given: Place | None = None) -> Place:
     """The given lake or else the configured one, for commands that need no other setting."""
-    return Path(_absolute(given or configured(None).get("lake", DEFAULT_LAKE), Path.cwd()))
-
-
-def _absolute(path: object, folder: Path) -> str:
-    if "://" in str(path):
-        raise InputError("The lake and the sources must be local paths, not URLs.")
-    return str(folder.absolute() / Path(str(path)).expanduser())
+    return place(given or configured(None).get("lake", DEFAULT_LAKE), Path.cwd())
 
 
 def spelt_out(layer: Mapping[str, Any]) -> Layer:

@@ -1,12 +1,12 @@
-"""Settings for running unattended: schedule, gate, retention and notification."""
+"""Settings for running unattended: schedule, gate, retention, notification and cluster."""
 
+import re
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from pydantic import Field, field_validator
 
-from penchant.schemas.section import Section
+from penchant.schemas.section import Section, TimeZone
 
 # The one check of the gate that nobody can overrule.
 SOUND_OUTPUTS = "sound outputs"
@@ -17,7 +17,7 @@ class ScheduleSettings(Section):
 
     cron: str = "0 2 * * *"
     """Minute, hour, day of month, month and day of week."""
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     """An IANA time zone, such as `Europe/London`."""
 
     @field_validator("cron")
@@ -30,14 +30,6 @@ class ScheduleSettings(Section):
         except CronSimError as error:
             raise ValueError(f"not a cron expression ({error})") from None
         return cron
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_timezone(cls, timezone: str) -> str:
-        try:
-            return ZoneInfo(timezone).key
-        except (KeyError, OSError):
-            raise ValueError("not an IANA time zone, such as 'Europe/London'") from None
 
 
 class GateSettings(Section):
@@ -67,3 +59,18 @@ class NotifySettings(Section):
 
     block: str | None = Field(None, pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")
     """A Prefect notification block as `type/name`, such as `slack-webhook/data-team`."""
+
+
+class ClusterSettings(Section):
+    """Where the heavy steps run."""
+
+    address: str | None = None
+    """A Dask scheduler, such as `tcp://10.0.0.5:8786`, or `local`. Default: this process."""
+
+    @field_validator("address")
+    @classmethod
+    def _is_address(cls, address: str | None) -> str | None:
+        scheduler = r"((tcp|tls)://)?([\w.-]+|\[[\da-f:]+\]):\d{1,5}"
+        if address and not re.fullmatch(f"local|{scheduler}", address.strip().lower()):
+            raise ValueError('give "local", or a scheduler as in tcp://10.0.0.5:8786')
+        return address.strip().lower() if address else None

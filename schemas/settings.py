@@ -1,9 +1,10 @@
 """All settings of a run."""
 
+import re
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from penchant.errors import InputError, UnknownNameError
@@ -15,11 +16,13 @@ from penchant.schemas.layers import DEFAULT_LAKE, Layer, anchored, configured, f
 from penchant.schemas.lists import ListSettings
 from penchant.schemas.network import NetworkSettings
 from penchant.schemas.operations import (
+    ClusterSettings,
     GateSettings,
     NotifySettings,
     RetentionSettings,
     ScheduleSettings,
 )
+from penchant.schemas.places import Place, place
 from penchant.schemas.section import Section
 from penchant.schemas.sources import (
     EventSource,
@@ -30,14 +33,18 @@ from penchant.schemas.sources import (
     ValidationSettings,
 )
 
-# Overriding these makes no experiment: they only say which data to use.
-PLACES = {"lake", "data_folder", "events", "items", "users"}
+# Overriding these makes no experiment: they only say which data to use, and where.
+PLACES = {"lake", "data_folder", "events", "items", "users", "cluster"}
+
+
+def _as_place(given: object) -> Place:
+    return place(given)
 
 
 class Settings(Section):
-    lake: Path = DEFAULT_LAKE
-    """The folder that holds the data, the versions and the reports."""
-    data_folder: Path = Path()
+    lake: Annotated[Place, BeforeValidator(_as_place)] = DEFAULT_LAKE
+    """The folder or s3:// address that holds the data, the versions and the reports."""
+    data_folder: Annotated[Place, BeforeValidator(_as_place)] = Path()
     """The folder that the settings file's source paths start from. Default: that file's."""
     simulated: bool = False
     """Marks the data as simulated, so that reports say so and real data is never judged by it."""
@@ -64,6 +71,7 @@ class Settings(Section):
     retention: RetentionSettings = RetentionSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     notify: NotifySettings = NotifySettings()
+    cluster: ClusterSettings = ClusterSettings()
 
 
 def resolve(config: Path | None = None, overrides: Layer | None = None) -> Settings:
@@ -111,6 +119,6 @@ def _explained(error: ErrorDetails) -> InputError:
     reason = error["msg"].removeprefix("Value error, ")
     if error["type"] == "model_type":
         reason = "it is a group of settings"
-    return InputError(
-        f"The setting {key} cannot be {error['input']!r}: {reason[0].lower()}{reason[1:]}."
-    )
+    is_secret = re.search(r"://.*[@=]", str(error["input"]))
+    given = "that address" if is_secret else repr(error["input"])
+    return InputError(f"The setting {key} cannot be {given}: {reason[0].lower()}{reason[1:]}.")

@@ -3,12 +3,11 @@
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from zoneinfo import available_timezones
 
 import polars as pl
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from penchant.schemas.section import Section
+from penchant.schemas.section import Section, TimeZone
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
 YEAR_IN_BRACKETS = r"\((\d{4})\)\s*$"
@@ -26,7 +25,7 @@ class Source(Section):
     """Files of one layout. A column setting names a header, or is "" for no such column."""
 
     path: str = Field(min_length=1)
-    """A file, a folder or a glob."""
+    """A file, a folder or a glob, on disk or at an s3:// address."""
     columns: Names | None = None
     """For a file without a header, the names of its columns in order."""
     skip_rows: int = Field(0, ge=0, le=1000)
@@ -116,15 +115,8 @@ class EventSource(ProductSource, UserSource):
     """How to read a date like 01/02/03. Default: the one order that fits the dates."""
     date_format: str | None = Field(None, pattern="%")
     """A strftime format, for dates that are not recognised."""
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     """The zone of times that name none, such as "Europe/London"."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, zone: str) -> str:
-        if zone != "UTC" and zone not in available_timezones():
-            raise ValueError(f'{zone!r} is not a time zone such as "Europe/London"')
-        return zone
 
 
 class RatingSettings(Section):

@@ -35,7 +35,7 @@ def results(outcome: Outcome) -> None:
             f"### Beside the current version\n\n{_table(comparison_rows(current, version))}"
         )
     _publish("metrics", "Metrics", *tables, *map(_text, version.manifest["notes"]))
-    picture = base64.b64encode(network_picture(version.folder)).decode()
+    picture = base64.b64encode(network_picture(version.part())).decode()
     create_image_artifact(f"data:image/png;base64,{picture}", "network", "The preference network")
 
 

@@ -44,7 +44,7 @@ class Cuts(NamedTuple):
 
 @stage("ingest", percent_done=5)
 def ingest(settings: Settings) -> Path:
-    lake = Lake(settings.lake)
+    lake = Lake.at(settings.lake)
     ingested = intake.ingest(settings, lake)
     for folder in intake.raw_folders(ingested, lake):
         noted(folder)
@@ -53,8 +53,8 @@ def ingest(settings: Settings) -> Path:
 
 @stage("validate", percent_done=10)
 def validate(ingested: Path, settings: Settings, current: Version | None) -> Path:
-    last_good_night = current.folder / QUALITY if current else None
-    clean = intake.validate(ingested, settings, Lake(settings.lake), last_good_night)
+    last_good_night = current.part(QUALITY) if current else None
+    clean = intake.validate(ingested, settings, Lake.at(settings.lake), last_good_night)
     check_rules(read_table(clean / "items.parquet"), settings.lists)
     artifacts.data_quality(intake.read_quality(clean / QUALITY))
     return noted(clean)

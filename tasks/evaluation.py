@@ -58,5 +58,5 @@ def measure_unrated(models: Fitted, cuts: Cuts, settings: Settings) -> dict[str,
 def look_back(everything: Path, current: Version | None) -> dict[str, Any]:
     if current is None:
         return {"rewritten": 0.0, "outcome": None}
-    then = Dataset.load(current.folder / "dataset", [ITEM, RATING, LAST_AT])
+    then = Dataset.load(current.part("dataset"), [ITEM, RATING, LAST_AT])
     return hindsight(then, current.table("recommendations"), load_dataset(everything))

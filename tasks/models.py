@@ -70,7 +70,7 @@ def match_segments(models: Fitted, current: Version | None, settings: Settings) 
         return models
 
     def make() -> AspectModel:
-        previous = AspectModel.load(current.folder / "aspects")
+        previous = AspectModel.load(current.part("aspects"))
         return AspectModel.load(models.aspects).numbered_like(previous)
 
     return models._replace(

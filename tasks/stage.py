@@ -1,4 +1,4 @@
-"""What all tasks share: a timing, a line of progress, and retries for transient I/O alone."""
+"""What all tasks share: a timing, a line of progress, and retries for transient faults alone."""
 
 import errno
 import logging
@@ -19,14 +19,16 @@ from prefect.cache_policies import NO_CACHE
 from prefect.exceptions import MissingContextError
 
 from penchant.dataset import Dataset
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, WorkerLostError
 from penchant.lake import Lake
+from penchant.lake.files import Location
 from penchant.schemas.settings import Settings
 
 log = logging.getLogger("penchant")
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Folder = TypeVar("Folder", bound=Location)
 
 TRANSIENT = (errno.EAGAIN, errno.EBUSY, errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ECONNRESET)
 SECONDS_BEFORE_RETRIES = [2.0, 20.0]
@@ -105,7 +107,7 @@ def built(
     settings: Settings, name: str, inputs: Sequence[object], build: Callable[[Path], object]
 ) -> Path:
     """The stage folder for these inputs, filled by `build` unless an earlier run did that."""
-    return noted(Lake(settings.lake).stage(name, [*inputs, settings.seed], build))
+    return noted(Lake.at(settings.lake).stage(name, [*inputs, settings.seed], build))
 
 
 def saved(
@@ -115,7 +117,7 @@ def saved(
     return built(settings, name, inputs, lambda folder: make().save(folder))
 
 
-def noted(folder: Path) -> Path:
+def noted(folder: Folder) -> Folder:
     """Keep a folder from being pruned at the end of this run."""
     journal().folders.add(folder.name)
     return folder
@@ -132,6 +134,9 @@ def load_dataset(folder: Path) -> Dataset:
 
 def _is_transient(task: Any, task_run: Any, state: State) -> bool:
     error = state.data
+    if isinstance(error, WorkerLostError):  # a stage starts cold, so it comes to the same again
+        log.warning("%s", error)
+        return True
     # By message, because polars and DuckDB report the system's errors without a number.
     is_transient = any(os.strerror(number) in str(error) for number in TRANSIENT)
     return is_transient and not isinstance(error, PenchantError)

@@ -18,5 +18,5 @@ def load(lake: str | PathLike[str] = "data_lake", version: str | None = None) ->
     from penchant.schemas.layers import lake_folder
     from penchant.serving.model import Model
 
-    store = Lake(lake_folder(str(lake)))
+    store = Lake.at(lake_folder(str(lake)))
     return Model(store, open_version(store, version).name)

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
@@ -132,6 +132,7 @@ class Site:
 
 
 site: ContextVar[Site] = ContextVar("site", default=Site())  # noqa: B039 - it has no state
+worker_threads: ContextVar[int | None] = ContextVar("worker_threads", default=None)
 
 
 def keep(shards: Iterable[Any], table: tuple[int, int] | None = None) -> Kept:
@@ -147,13 +148,15 @@ def map(work: Callable[..., Block], shards: Iterable[Any] | Kept, *shared: Any) 
 
 
 def thread_count() -> int:
-    """The cores this process may use, or fewer where NUMBA_NUM_THREADS says so."""
-    return int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS))
+    """A worker's own, or the cores this process may use, unless NUMBA_NUM_THREADS is set."""
+    cores = os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    return worker_threads.get() or int(cores)
 
 
 def _on_threads(work: Callable[[Shard], Block], shards: list[Shard]) -> list[Block]:
     """The caller works too, so a map inside a map never waits for a thread."""
-    turns, blocks, errors = iter(range(len(shards))), {}, {}
+    turns, blocks = iter(range(len(shards))), {}
+    errors: dict[int, BaseException] = {}
 
     def take_turns() -> None:
         while not errors and (turn := next(turns, None)) is not None:
@@ -164,7 +167,10 @@ def _on_threads(work: Callable[[Shard], Block], shards: list[Shard]) -> list[Blo
 
     with serial_blas():
         spare = thread_count() - 1
-        helpers = [_pool(spare).submit(take_turns) for _ in range(min(spare, len(shards) - 1))]
+        helpers = [
+            _pool(spare).submit(copy_context().run, take_turns)
+            for _ in range(min(spare, len(shards) - 1))
+        ]
         take_turns()
         for helper in helpers:
             if not helper.cancel():

@@ -1,6 +1,7 @@
 """Errors whose message is the whole story: the command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
 
@@ -38,3 +39,25 @@ class LakeError(PenchantError):
 
 class NewerFormatError(LakeError):
     """A later release wrote this, so it must be neither read nor replaced."""
+
+
+class StoreError(PenchantError):
+    """The object store cannot be reached, or refuses. That says nothing of the lake in it."""
+
+
+class ClusterError(PenchantError):
+    """The Dask cluster cannot be reached, or cannot do the work."""
+
+
+class WorkerLostError(ClusterError):
+    """A worker went away with its shards, so the stage must begin again."""
+
+
+@contextmanager
+def needs_extra(extra: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError:
+        raise PenchantError(
+            f'{what} needs the {extra} extra. In Penchant\'s folder: pip install ".[{extra}]"'
+        ) from None

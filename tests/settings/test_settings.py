@@ -97,7 +97,8 @@ def test_values_are_text_unless_they_are_lists_or_tables():
         ("als.factors", "written like als.factors=32"),
         ("schedule.cron=nightly", "five fields"),
         ("schedule.timezone=Mars/Olympus", "not an IANA time zone"),
-        ("lake=s3://bucket/lake", "local paths"),
+        ("lake=gs://bucket/lake", "local paths or s3://"),
+        ("cluster.address=the big one", "a scheduler as in"),
     ],
 )
 def test_a_bad_setting_is_named(config, assignment, message):

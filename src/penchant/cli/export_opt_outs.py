@@ -26,7 +26,7 @@ def read_opt_outs(path: Path, column: str | None, customers: pl.Series) -> pl.Se
     if not path.is_file():
         raise InputError(f"The opt-out file {path} does not exist.")
     name = None if column is None or column.isdecimal() else column
-    file = SourceFile("users", UserSource(path=str(path), user_id=name), 0, path, str(path))
+    file = SourceFile("users", UserSource(path=str(path), user_id=name), 0, path, str(path), ())
     names, columns = _read(file, customers)
     if not names:
         raise file.refusal("it is empty. If nobody has opted out, leave --opt-out off.")

@@ -1,6 +1,9 @@
 """Commands that look after a lake: its versions, its freshness and the people in it."""
 
+import shutil
+import tempfile
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -22,6 +25,8 @@ def report(
     path = open_version(open_lake(lake), version).report
     say(str(path))
     if show:
+        if not isinstance(path, Path):  # the browser needs a copy that outlives this command
+            path = Path(shutil.copy(path.fetch(), tempfile.mkdtemp(prefix="penchant-report-")))
         typer.launch(path.absolute().as_uri())
 
 

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 LakeOption = Annotated[
     str | None,
-    typer.Option(metavar="FOLDER", help="The lake. Default: the settings' one, or ./data_lake."),
+    typer.Option(
+        metavar="FOLDER",
+        help="The lake, or its s3:// address. Default: the settings' one, or ./data_lake.",
+    ),
 ]
 ConfigOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The settings file. Default: ./penchant.toml.")
@@ -24,4 +27,4 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def open_lake(folder: str | None) -> "Lake":
     from penchant.lake import Lake
 
-    return Lake(lake_folder(folder))
+    return Lake.at(lake_folder(folder))

@@ -56,7 +56,7 @@ def demo(
     say(f"The simulated shop's exports and settings are in {config.parent}")
     _run_night(
         config,
-        spelt_out(parse_assignments(assignments or [])) | {"lake": store.root},
+        spelt_out(parse_assignments(assignments or [])) | {"lake": str(store.root)},
         promote=False,
     )
 

@@ -4,7 +4,6 @@ import polars as pl
 
 from penchant.cli.terminal import print_table, say
 from penchant.intake.validation import QUALITY, read_quality
-from penchant.lake.files import scan_table
 from penchant.lake.versions import Version
 from penchant.operations.comparison import comparison_rows, metric_tables
 from penchant.operations.plan import Outcome
@@ -38,7 +37,7 @@ def _print_data(version: Version) -> None:
         f"\n{kind}: {data['events']:,} events ({data['ratings']:,} rated), "
         f"{data['users']:,} users, {data['items']:,} items{through}."
     )
-    quality = read_quality(version.folder / QUALITY)
+    quality = read_quality(version.part(QUALITY))
     say(f"Rows: {quality.rows['events']}.")
     say(f"Split: {split['method']} ({split['reason']}).")
     for note in manifest["notes"]:
@@ -54,7 +53,7 @@ def _print_customer(version: Version) -> None:
     if first.is_empty():
         return
     user = first.item()
-    titles = scan_table(version.folder / "dataset" / "items.parquet").select(ITEM_ID, TITLE)
+    titles = version.table("dataset/items").select(ITEM_ID, TITLE)
     own = lists.filter(pl.col(USER_ID) == user).head(ROWS_SHOWN).join(titles, ITEM_ID).sort("rank")
     likes = version.table("preferences").filter(pl.col(USER_ID) == user).head(ROWS_SHOWN)
     tables = {

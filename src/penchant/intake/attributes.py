@@ -113,7 +113,8 @@ class Preparer:
 
 def as_lists(cells: pl.Series, separator: str) -> pl.Series:
     """The sorted, distinct values of cells like `a|b` or `["a", "b"]`; null where there is none."""
-    cell = pl.col(cells.name).str.normalize("NFC")
+    distinct = cells.alias("cell").value_counts().drop_nulls()
+    cell = pl.col("cell").str.normalize("NFC")
     quoted = cell.str.extract_all(r""""[^"]*"|'[^']*'""").list.eval(
         pl.element().str.slice(1).str.head(-1)
     )
@@ -125,15 +126,16 @@ def as_lists(cells: pl.Series, separator: str) -> pl.Series:
         .otherwise(cell.str.split(separator))
     )
     trimmed = pl.element().str.strip_chars()
-    lists = cells.to_frame().select(values.list.eval(trimmed.filter(trimmed != ""))).to_series()
-    lists = _spelt_alike(lists).list.unique().list.sort()
-    return pl.select(pl.when(lists.list.len() > 0).then(lists)).to_series().alias(cells.name)
+    parsed = distinct.select("count", label=values.list.eval(trimmed.filter(trimmed != "")))
+    lists = _spelt_alike(parsed).list.unique().list.sort()
+    lists = pl.select(pl.when(lists.list.len() > 0).then(lists)).to_series()
+    return lists.gather(cells.cast(pl.Enum(distinct["cell"])).to_physical()).alias(cells.name)
 
 
-def _spelt_alike(lists: pl.Series) -> pl.Series:
+def _spelt_alike(parsed: pl.DataFrame) -> pl.Series:
     """Labels that differ only in case, width or spacing take their commonest spelling."""
-    counts = lists.explode().drop_nulls().alias("label").value_counts()
-    label = pl.col("label")
+    lists, label = parsed["label"], pl.col("label")
+    counts = parsed.explode("label").drop_nulls().group_by("label").sum()
     plain = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
     usual = label.sort_by(
         -pl.col("count").cast(int), label == label.str.to_uppercase(), label

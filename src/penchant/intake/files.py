@@ -1,15 +1,15 @@
-"""Finding the files that a source names."""
+"""A file that a source names."""
 
-import glob
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote
 
 from penchant.errors import InputError
 from penchant.intake.errors import AmbiguityError
+from penchant.lake.files import Location
+from penchant.lake.stored import StoredPath
 from penchant.schemas.limits import ALWAYS_UNPACKED_BYTES, MOST_UNPACKING_RATIO
 from penchant.schemas.quality import Table
 from penchant.schemas.settings import Settings
@@ -22,8 +22,8 @@ FORMATS = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "json lines"),
     **dict.fromkeys([".xlsx", ".xlsm"], "xlsx"),
 }
-# Hidden files, Spark's markers and Excel's locks.
-NOT_DATA = (".", "_", "~$")
+
+Stamp = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,16 @@ class SourceFile:
     source: Source
     position: int
     """Of its source among the table's."""
-    path: Path
+    origin: Location
     name: str
     """What messages and the quarantine call it."""
+    stamp: Stamp
+    """When it was found."""
+
+    @property
+    def path(self) -> Path:
+        """For a stored file, its copy, which whoever reads it has fetched."""
+        return self.origin.copy if isinstance(self.origin, StoredPath) else self.origin
 
     @property
     def compression(self) -> str | None:
@@ -42,7 +49,7 @@ class SourceFile:
 
     @property
     def format(self) -> str:
-        return FORMATS.get(_suffix(self.path), "delimited")
+        return FORMATS.get(suffix_of(self.path), "delimited")
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -75,56 +82,5 @@ def sources_of(settings: Settings) -> dict[Table, Sequence[Source]]:
     }
 
 
-def find_files(settings: Settings) -> list[SourceFile]:
-    sources = sources_of(settings)
-    catalogues = [*sources["items"], *sources["users"]]
-    # A folder of events may also hold these.
-    foreign = [settings.lake, *(settings.data_folder / each.path for each in catalogues)]
-    files = [
-        SourceFile(table, source, position, path, name)
-        for table, own in sources.items()
-        for position, source in enumerate(own)
-        for name, path in _matches(
-            table, settings.data_folder / Path(source.path).expanduser(), foreign
-        ).items()
-    ]
-    counts = Counter(name for name, _ in {(file.name, file.path) for file in files})
-    return [replace(file, name=str(file.path)) if counts[file.name] > 1 else file for file in files]
-
-
-def _matches(table: Table, pattern: Path, foreign: list[Path]) -> dict[str, Path]:
-    """By name, from the deepest folder that the pattern spells out."""
-    if pattern.exists():
-        base, matches = pattern.parent, [pattern]
-    else:
-        base = next((folder for folder in pattern.parents if folder.exists()), Path())
-        found = glob.glob(str(pattern.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
-        matches = [base / each for each in found if _is_data(Path(each))]
-    avoided = {each.resolve() for each in foreign} - {pattern.resolve(), *pattern.resolve().parents}
-    paths = {path for match in matches for path in _files_in(match)}
-    paths = {
-        path for path in paths if avoided.isdisjoint((path.resolve(), *path.resolve().parents))
-    }
-    if not paths and matches:
-        raise InputError(f"The {table} folder {pattern} has no {', '.join(FORMATS)} file.")
-    if not paths:
-        raise InputError(f"The {table} file {pattern} does not exist.")
-    return {path.relative_to(base).as_posix(): path for path in sorted(paths)}
-
-
-def _files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    return [
-        each
-        for each in path.rglob("*")
-        if each.is_file() and _suffix(each) in FORMATS and _is_data(each.relative_to(path))
-    ]
-
-
-def _is_data(relative: Path) -> bool:
-    return not any(part.startswith(NOT_DATA) for part in relative.parts)
-
-
-def _suffix(path: Path) -> str:
+def suffix_of(path: PurePath) -> str:
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()

@@ -2,12 +2,26 @@
 
 import hashlib
 import logging
+from collections import ChainMap
+from itertools import groupby
 from pathlib import Path
 
+from penchant import compute
 from penchant.errors import InputError
-from penchant.intake.files import SourceFile, find_files
+from penchant.intake.discovery import find_files
+from penchant.intake.files import SourceFile
 from penchant.lake import Lake
-from penchant.lake.files import appearing_whole, read_json, remove, write_json
+from penchant.lake.files import (
+    Location,
+    appearing_whole,
+    drop_copy,
+    local,
+    read_json,
+    remove,
+    stamp_of,
+    write_json,
+)
+from penchant.lake.forgotten import Forgotten
 from penchant.lake.stages import code_fingerprint, fingerprint
 from penchant.schemas.quality import InputFile
 from penchant.schemas.settings import Settings
@@ -33,15 +47,17 @@ def ingest(settings: Settings, lake: Lake) -> Path:
     if not settings.events:
         raise InputError("There are no events to read. Give --events FILE, or run `penchant init`.")
     files = find_files(settings)
-    stamps = [(file.table, file.position, file.source, _stamp(file)) for file in files]
+    stamps = [(file.table, file.position, file.source, file.name, file.stamp) for file in files]
 
     def build(folder: Path) -> None:
-        write_json([_bring_in(file, lake) for file in files], folder / INPUTS)
+        hands = _dealt(files, len(compute.site.get().threads()))
+        inputs = ChainMap(*compute.map(_bring_all_in, compute.keep(hands), lake, lake.forgotten()))
+        write_json([inputs[place] for place in range(len(files))], folder / INPUTS)
 
     ingested = lake.stage("ingest", stamps, build)
     if all(folder.exists() for folder in raw_folders(ingested, lake)):
         return ingested
-    remove(ingested)
+    remove(lake.cache / ingested.name)
     return lake.stage("ingest", stamps, build)
 
 
@@ -49,20 +65,42 @@ def read_inputs(ingested: Path) -> list[InputFile]:
     return [InputFile(**each) for each in read_json(ingested / INPUTS)]
 
 
-def raw_folders(ingested: Path, lake: Lake) -> list[Path]:
+def raw_folders(ingested: Path, lake: Lake) -> list[Location]:
     return [lake.raw / each.raw for each in read_inputs(ingested)]
 
 
-def _stamp(file: SourceFile) -> tuple[object, ...]:
-    """Changes whenever the file does, and costs no reading."""
-    status = file.path.stat()
-    return file.name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _dealt(files: list[SourceFile], workers: int) -> list[dict[int, SourceFile]]:
+    """One hand for each worker, which reads a file with all its cores.
+
+    Files of one size stay together: they may be copies, which would write the same folder.
+    """
+    hands: list[dict[int, SourceFile]] = [{} for _ in range(workers)]
+    loads, sizes = [0] * workers, [file.stamp[0] for file in files]
+    largest_first = sorted(range(len(files)), key=sizes.__getitem__, reverse=True)
+    for size, places in groupby(largest_first, sizes.__getitem__):
+        lightest, alike = loads.index(min(loads)), {place: files[place] for place in places}
+        hands[lightest] |= alike
+        loads[lightest] += size * len(alike)
+    return hands
 
 
-def _bring_in(file: SourceFile, lake: Lake) -> InputFile:
-    stamp = _stamp(file)
+def _bring_all_in(
+    hand: dict[int, SourceFile], lake: Lake, forgotten: Forgotten
+) -> dict[int, InputFile]:
+    inputs = {}
+    for place, file in sorted(hand.items()):
+        try:
+            inputs[place] = _bring_in(file, lake, forgotten)
+        finally:
+            drop_copy(file.origin)
+    return inputs
+
+
+def _bring_in(file: SourceFile, lake: Lake, forgotten: Forgotten) -> InputFile:
+    if (stamp := stamp_of(file.origin)) is None:
+        raise file.refusal("it has gone, or is on a disk that the cluster's workers do not share.")
     try:
-        with file.path.open("rb") as opened:
+        with local(file.origin).open("rb") as opened:
             digest = hashlib.file_digest(opened, "sha256").hexdigest()
     except PermissionError:
         raise file.refusal("there is no permission to read it.") from None
@@ -75,9 +113,10 @@ def _bring_in(file: SourceFile, lake: Lake) -> InputFile:
         log.info("Reading %s", file.name)
         with appearing_whole(raw) as scratch:
             scratch.mkdir()
-            write_json(write_raw(file, scratch, lake.forgotten()), scratch / READING)
-            if _stamp(file) != stamp:
+            write_json(write_raw(file, scratch, forgotten), scratch / READING)
+            if stamp_of(file.origin) != stamp:
                 raise file.refusal("it changed while it was read. Run again when it is complete.")
+        drop_copy(raw)  # a worker outlives the night, and must keep nothing of anyone
     return InputFile(
         table=file.table,
         source=file.position,

@@ -12,6 +12,7 @@ from penchant.intake.errors import AmbiguityError, as_toml
 from penchant.intake.ingestion import ingest, read_inputs
 from penchant.intake.validation import clean_and_judge
 from penchant.lake import Lake
+from penchant.schemas.places import place
 from penchant.schemas.quality import Quality
 from penchant.schemas.settings import Settings
 from penchant.schemas.usual_names import USUAL_NAMES
@@ -38,7 +39,7 @@ class Survey:
             while True:
                 try:
                     inputs = read_inputs(ingest(self.settings, lake))
-                    return clean_and_judge(inputs, self.settings, lake, None, lake.root)
+                    return clean_and_judge(inputs, self.settings, lake, None, Path(folder))
                 except AmbiguityError as question:
                     self._assume(question)
 
@@ -59,7 +60,7 @@ class Survey:
         for table, sources in self.sources.items():
             for position, source in enumerate(sources):
                 path = source["path"]
-                if not Path(path).expanduser().is_absolute():
+                if isinstance(given := place(path), Path) and not given.is_absolute():
                     path = Path(os.path.relpath(path, folder)).as_posix()
                 lines += ["", "[[events]]" if table == "events" else f"[{table}]"]
                 lines += [f"path = {as_toml(path)}"]

@@ -12,7 +12,7 @@ import pyarrow.parquet
 from penchant.intake.cells import LINE
 from penchant.intake.files import sources_of
 from penchant.lake import Lake
-from penchant.lake.files import scan_table
+from penchant.lake.files import local, scan_table
 from penchant.schemas.quality import InputFile, Table
 from penchant.schemas.settings import Settings
 from penchant.schemas.sources import Source
@@ -54,7 +54,7 @@ class RawTable:
         files = [each for each in inputs if each.table == name]
         parts = []
         for position, file in enumerate(files):
-            for path in sorted((lake.raw / file.raw).glob("*.parquet")):
+            for path in sorted(local(lake.raw / file.raw).glob("*.parquet")):
                 metadata = pyarrow.parquet.read_metadata(path)
                 parts.append(_Part(position, path, metadata.schema.names, metadata.num_rows))
         return cls(name, files, sources_of(settings)[name], parts)

@@ -9,7 +9,7 @@ from penchant.intake.errors import DataRejectedError
 from penchant.intake.ingestion import read_inputs
 from penchant.intake.masking import WITHHELD, could_be_person
 from penchant.lake import Lake
-from penchant.lake.files import read_json, scan_table, write_json, write_table
+from penchant.lake.files import Location, read_json, scan_table, write_json, write_table
 from penchant.lake.stages import fingerprint
 from penchant.lake.writing import replacing_folder
 from penchant.schemas.quality import InputFile, Quality
@@ -63,7 +63,7 @@ def clean_and_judge(
     return cleaned.quality.model_copy(update={"checks": checks})
 
 
-def _leave_report(quality: Quality, folder: Path, lake: Lake) -> Path:
+def _leave_report(quality: Quality, folder: Path, lake: Lake) -> Location:
     import jinja2
 
     loader = jinja2.PackageLoader("penchant.intake")

@@ -2,8 +2,6 @@
 
 import json
 import os
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,9 +10,48 @@ from typing import Any
 
 import polars as pl
 
-UNFINISHED = ".unfinished-"
+from penchant.lake.scratch import remove_local, scratch_beside
+from penchant.lake.stored import StoredPath
+from penchant.schemas.places import Place
+
+Location = Path | StoredPath
+
 # Small enough that one user's rows can be read without the rest of a sorted table.
 ROWS_PER_GROUP = 1 << 16
+
+
+def locate(place: Place) -> Location:
+    return StoredPath.of(place) if isinstance(place, str) else place
+
+
+def local(path: Location) -> Path:
+    """A file or folder on this machine: itself, or an up-to-date copy."""
+    return path.fetch() if isinstance(path, StoredPath) else path
+
+
+def drop_copy(path: Location) -> None:
+    if isinstance(path, StoredPath):
+        path.drop_copy()
+
+
+def stamp_of(file: Location) -> tuple[Any, ...] | None:
+    """Its size, then what changes whenever it does. That costs no reading. None if it is gone."""
+    if isinstance(file, StoredPath):
+        return file.stamp()
+    try:
+        status = file.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def file_sizes(folder: Location) -> dict[str, int]:
+    """Of every file below it, by relative name."""
+    if isinstance(folder, StoredPath):
+        files = folder.files().items()
+        return {str(path.key.relative_to(folder.key)): stamp.size for path, stamp in files}
+    paths = filter(Path.is_file, folder.rglob("*"))
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in paths}
 
 
 def scan_table(path: Path) -> pl.LazyFrame:
@@ -56,7 +93,7 @@ def write_blocks(blocks: Iterable[pl.DataFrame], schema: pl.Schema, path: Path) 
         written.result()
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Location) -> Any:
     return json.loads(path.read_bytes())
 
 
@@ -67,37 +104,38 @@ def write_json(content: Any, path: Path) -> None:
     path.write_bytes(to_json(content, indent=2, inf_nan_mode="null") + b"\n")
 
 
-def replace_json(content: Any, path: Path) -> None:
+def replace_json(content: Any, path: Location) -> None:
     with appearing_whole(path) as scratch:
         write_json(content, scratch)
 
 
-def scratch_beside(path: Path) -> Path:
-    """A name that readers ignore and that the next run sweeps away."""
-    return path.with_name(f"{UNFINISHED}{uuid.uuid4().hex[:8]}-{path.name}")
+def scratch_for(path: Location) -> Path:
+    """A local name under which to prepare it."""
+    near = path.copy if isinstance(path, StoredPath) else path
+    near.parent.mkdir(parents=True, exist_ok=True)
+    return scratch_beside(near)
 
 
 @contextmanager
-def appearing_whole(path: Path) -> Iterator[Path]:
+def appearing_whole(path: Location) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, which takes its name only when complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = scratch_beside(path)
+    scratch = scratch_for(path)
     try:
         yield scratch
-        _flush(scratch)
-        scratch.replace(path)
+        if isinstance(path, StoredPath):
+            path.take(scratch)
+        else:
+            _flush(scratch)
+            scratch.replace(path)
     finally:
-        remove(scratch)
+        remove_local(scratch)
 
 
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        # Renamed first, so that a half-removed folder never passes for a whole one.
-        shutil.rmtree(
-            path if path.name.startswith(UNFINISHED) else path.replace(scratch_beside(path))
-        )
+def remove(path: Location) -> None:
+    if isinstance(path, StoredPath):
+        path.remove()
     else:
-        path.unlink(missing_ok=True)
+        remove_local(path)
 
 
 def _flush(path: Path) -> None:

@@ -4,11 +4,10 @@ import hashlib
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
-from penchant.lake.files import read_json, replace_json
+from penchant.lake.files import Location, read_json, replace_json
 from penchant.schemas.columns import USER_ID
 
 
@@ -18,13 +17,13 @@ class Forgotten:
     digests: frozenset[str]
 
     @classmethod
-    def read(cls, path: Path) -> "Forgotten":
+    def read(cls, path: Location) -> "Forgotten":
         if not path.exists():
             return cls(secrets.token_hex(16), frozenset())
         record = read_json(path)
         return cls(record["salt"], frozenset(record["digests"]))
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Location) -> None:
         replace_json({"salt": self.salt, "digests": sorted(self.digests)}, path)
 
     def including(self, user_ids: Iterable[str]) -> "Forgotten":

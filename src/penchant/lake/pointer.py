@@ -6,18 +6,19 @@ by the next writer.
 
 import getpass
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
-
 from penchant.errors import LakeError
-from penchant.lake.files import read_json, remove, replace_json, scratch_beside
+from penchant.lake.files import Location, read_json, remove, replace_json, scratch_for
 from penchant.lake.layout import Lake
-from penchant.lake.versions import current_name, open_version, readable_versions
+from penchant.lake.locks import holding
+from penchant.lake.stored import StoredPath
+from penchant.lake.versions import Version, current_name, open_version, readable_versions
+from penchant.schemas.outputs import OUTPUTS
 
 Action = Literal["publish", "promote", "rollback"]
 """A night publishes; a person promotes or rolls back."""
@@ -83,7 +84,7 @@ def holding_pointer(lake: Lake) -> Iterator[None]:
     """A short lock of its own, so that a rollback need not wait for a running night."""
     if not lake.marker.exists():
         raise LakeError(f"There is no lake in {lake.root}. Name one with --lake.")
-    with FileLock(lake.root / ".pointer.lock"):
+    with holding(lake.root / ".pointer.lock"):
         _follow_history(lake)
         yield
 
@@ -100,19 +101,39 @@ def _move(lake: Lake, action: Action, name: str, why: str, by: str | None) -> No
 def _follow_history(lake: Lake) -> None:
     if not (moves := history(lake)):
         return
-    target = lake.versions.relative_to(lake.root) / moves[-1].version
-    try:
-        is_settled = current_name(lake) == target.name and lake.current.readlink() == target
-    except (LakeError, OSError):
-        is_settled = False
-    if not is_settled:
-        replace_json({"version": target.name}, lake.pointer)
-        _link(lake.current, target)
+    name = moves[-1].version
+    if _named(lake.pointer) != name:
+        replace_json({"version": name}, lake.pointer)
+    if isinstance(lake.current, StoredPath):
+        _copy_outputs(lake.current, Version(lake.versions / name))
+    else:
+        _link(lake.current, Path(lake.versions.name, name))
+
+
+def _named(pointer: Location) -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return read_json(pointer)["version"]
+    return None
 
 
 def _link(path: Path, target: Path) -> None:
-    link = scratch_beside(path)
+    if path.is_symlink() and path.readlink() == target:
+        return
+    link = scratch_for(path)
     link.symlink_to(target, target_is_directory=True)
     if not path.is_symlink():
         remove(path)  # a copy of the lake may have made the link a folder
     link.replace(path)
+
+
+def _copy_outputs(folder: StoredPath, version: Version) -> None:
+    """A store has no links. Each table changes at once, and version.json says when all have."""
+    copied = folder / "version.json"
+    if _named(copied) == version.name:
+        return
+    with suppress(LakeError):  # a damaged version must not keep anyone from leaving it
+        tables = [version.verified(f"{name}.parquet") for name in OUTPUTS]
+        remove(copied)
+        for table in tables:
+            (folder / table.name).put(table)
+        replace_json({"version": version.name}, copied)

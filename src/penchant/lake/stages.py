@@ -9,12 +9,14 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from penchant.lake.files import appearing_whole
+from penchant.lake.files import Location, appearing_whole, local
 
 log = logging.getLogger(__name__)
 
 
-def stage(cache_folder: Path, name: str, inputs: object, build: Callable[[Path], object]) -> Path:
+def stage(
+    cache_folder: Location, name: str, inputs: object, build: Callable[[Path], object]
+) -> Path:
     """Return the folder that `build` fills, building it only if these inputs are new.
 
     `inputs` is anything that has a JSON form. The folder of an earlier stage stands for its
@@ -23,12 +25,11 @@ def stage(cache_folder: Path, name: str, inputs: object, build: Callable[[Path],
     folder = cache_folder / f"{name}-{fingerprint([inputs, code_fingerprint()])}"
     if folder.exists():
         log.debug("Reusing %s", folder.name)
-        folder.touch()
-        return folder
-    with appearing_whole(folder) as scratch:
-        scratch.mkdir()
-        build(scratch)
-    return folder
+    else:
+        with appearing_whole(folder) as scratch:
+            scratch.mkdir()
+            build(scratch)
+    return local(folder)
 
 
 def fingerprint(content: object) -> str:

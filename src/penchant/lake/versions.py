@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from penchant.errors import LakeError, NewerFormatError, UnknownNameError
-from penchant.lake.files import read_json, scan_table, write_json
+from penchant.lake.files import Location, file_sizes, local, read_json, scan_table, write_json
 from penchant.lake.layout import Lake
 
 FORMAT = 1
@@ -20,7 +20,7 @@ MANIFEST = "manifest.json"
 
 @dataclass(frozen=True)
 class Version:
-    folder: Path
+    folder: Location
 
     @property
     def name(self) -> str:
@@ -43,26 +43,32 @@ class Version:
         return self.manifest["settings"]["simulated"]
 
     @property
-    def report(self) -> Path:
+    def report(self) -> Location:
         return self.folder / "report.html"
 
+    def part(self, name: str = "") -> Path:
+        """A file or subfolder, or the whole, on this machine."""
+        return local(self.folder / name)
+
     def table(self, name: str) -> pl.LazyFrame:
-        return scan_table(self.folder / f"{name}.parquet")
+        return scan_table(self.part(f"{name}.parquet"))
 
     def check_sizes(self) -> None:
         """The quick check for damage, which reads no table."""
+        sizes = file_sizes(self.folder)
         for name, recorded in self.manifest["files"].items():
-            path = self.folder / name
-            if not path.is_file() or path.stat().st_size != recorded["bytes"]:
+            if sizes.get(name) != recorded["bytes"]:
                 raise self._damaged(name)
 
     def verified(self, part: str = "") -> Path:
         """The path of a file or subfolder, or of the whole, once its checksums are confirmed."""
         self.check_sizes()
+        path = self.part(part)
         for name, recorded in self.manifest["files"].items():
-            if Path(name).is_relative_to(part) and _describe(self.folder / name) != recorded:
+            is_within = Path(name).is_relative_to(part)
+            if is_within and _describe(path / Path(name).relative_to(part)) != recorded:
                 raise self._damaged(name)
-        return self.folder / part
+        return path
 
     def is_damaged(self) -> bool:
         try:
@@ -80,7 +86,7 @@ class Version:
         )
 
 
-def read_record(path: Path, what: str) -> dict[str, Any]:
+def read_record(path: Location, what: str) -> dict[str, Any]:
     """A JSON file that states its format."""
     try:
         record = read_json(path)
@@ -118,7 +124,8 @@ def version_name(data_through: datetime | None, recipe: str) -> str:
 
 def all_versions(lake: Lake) -> list[Version]:
     """In no particular order; damaged ones too."""
-    return [Version(folder) for folder in sorted(lake.versions.glob("v*-" + "[0-9a-f]" * 8))]
+    names = sorted(each.name for each in lake.versions.glob("v*-" + "[0-9a-f]" * 8))
+    return [Version(lake.versions / name) for name in names]
 
 
 def readable_versions(lake: Lake) -> list[Version]:

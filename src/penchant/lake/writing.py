@@ -1,32 +1,31 @@
 """One writer at a time, who tidies up after a killed one and after bad input."""
 
 import errno
-import logging
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from penchant.errors import InputError, LakeError
-from penchant.lake.files import UNFINISHED, appearing_whole, remove, replace_json, scratch_beside
+from penchant.lake.files import Location, appearing_whole, remove, replace_json
 from penchant.lake.layout import Lake
+from penchant.lake.locks import holding
 from penchant.lake.pointer import holding_pointer
+from penchant.lake.scratch import UNFINISHED, scratch_beside
+from penchant.lake.stored import StoredPath
 from penchant.lake.versions import FORMAT, read_record
-
-log = logging.getLogger(__name__)
 
 REPLACEMENT = ".replacement-"
 
 
 @contextmanager
 def writing(lake: Lake) -> Iterator[None]:
-    """Hold the lake. The operating system frees the lock if the process dies."""
+    """Hold the lake."""
     _refuse_foreign_folder(lake)
     is_new = not lake.root.exists()
     try:
-        with _waiting_for(FileLock(lake.root / ".run.lock")):
+        with holding(lake.root / ".run.lock", "Another run is using the lake; waiting for it"):
             before = _entries(lake)
             if not lake.marker.exists():
                 replace_json({"format": FORMAT}, lake.marker)
@@ -38,32 +37,39 @@ def writing(lake: Lake) -> Iterator[None]:
                 _undo(lake, before)
                 raise
             finally:
-                for draft in lake.versions.glob(f"{UNFINISHED}*"):
-                    remove(draft)
+                _remove_drafts(lake)
     except Exception as error:
-        if is_new:
+        if is_new and isinstance(lake.root, Path):
             with suppress(OSError):
                 lake.root.rmdir()
         if os.strerror(errno.ENOSPC) in str(error):  # polars and DuckDB have their own types
+            full = lake.root if isinstance(lake.root, Path) else tempfile.gettempdir()
             raise LakeError(
-                f"The disk is full under {lake.root}. The current version is untouched; "
+                f"The disk is full under {full}. The current version is untouched; "
                 "free some space and run again."
             ) from error
         raise
 
 
 @contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
+def replacing_folder(path: Location) -> Iterator[Path]:
     """Yield an empty folder that takes the place of `path` once it is complete."""
     replacement = path.with_name(REPLACEMENT + path.name)
-    with appearing_whole(replacement) as scratch:
+    is_new = not path.exists()
+    with appearing_whole(path if is_new else replacement) as scratch:
         scratch.mkdir()
         yield scratch
-    _put_in_place(replacement)
+    if not is_new:
+        _put_in_place(replacement)
 
 
-def _put_in_place(replacement: Path) -> None:
-    path = replacement.with_name(replacement.name.removeprefix(REPLACEMENT))
+def _put_in_place(replacement: Location) -> None:
+    name = replacement.name.removeprefix(REPLACEMENT)
+    if isinstance(replacement, StoredPath):
+        replacement.with_name(name).take(replacement.fetch())
+        replacement.remove()
+        return
+    path = replacement.with_name(name)
     old = path.replace(scratch_beside(path)) if path.exists() else path
     replacement.replace(path)
     if old != path:
@@ -83,25 +89,13 @@ def _refuse_foreign_folder(lake: Lake) -> None:
         )
 
 
-@contextmanager
-def _waiting_for(lock: FileLock) -> Iterator[None]:
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        log.info("Another run is using the lake; waiting for it")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def _recover(lake: Lake) -> None:
     with holding_pointer(lake):
         for folder in (
             lake.root,
             lake.raw,
-            *lake.raw.glob("*/"),
+            # Erasure rewrites files in them. In a store that leaves nothing behind.
+            *(lake.raw.glob("*/") if isinstance(lake.raw, Path) else ()),
             lake.clean,
             lake.rejected,
             lake.cache,
@@ -113,12 +107,19 @@ def _recover(lake: Lake) -> None:
                 remove(path)
 
 
-def _entries(lake: Lake) -> set[Path]:
-    ours = {lake.marker, lake.raw, lake.cache, *lake.raw.glob("*"), *lake.cache.glob("*")}
-    return {path for path in ours if path.exists()}
+def _remove_drafts(lake: Lake) -> None:
+    """In a store they are on this machine, where they go with the process."""
+    if isinstance(lake.versions, Path):
+        for draft in lake.versions.glob(f"{UNFINISHED}*"):
+            remove(draft)
 
 
-def _undo(lake: Lake, before: set[Path]) -> None:
+def _entries(lake: Lake) -> set[Location]:
+    folders = {path for path in (lake.marker, lake.raw, lake.cache) if path.exists()}
+    return {*folders, *lake.raw.glob("*"), *lake.cache.glob("*")}
+
+
+def _undo(lake: Lake, before: set[Location]) -> None:
     added = _entries(lake) - before
     if lake.rejected.exists():
         added.discard(lake.marker)

@@ -27,7 +27,8 @@ def write_demo(lake: Lake, events: int, seed: int) -> Path:
         raise InputError(
             f"{lake.root} holds real data. Give the demo a lake of its own with --lake."
         )
-    config = lake.root.parent / FOLDER / SETTINGS_FILE
+    beside = lake.root.parent if isinstance(lake.root, Path) else Path.cwd()
+    config = beside / FOLDER / SETTINGS_FILE
     is_ours = config.is_file() and config.read_bytes().startswith(HEADING.encode())
     if any(config.parent.glob("*")) and not is_ours:
         raise InputError(f"The demo would overwrite {config.parent}. Move it, or use --lake.")

@@ -10,7 +10,16 @@ import polars as pl
 from penchant.errors import InputError
 from penchant.intake.validation import QUARANTINE
 from penchant.lake import Lake
-from penchant.lake.files import appearing_whole, read_table, remove, scan_table, write_table
+from penchant.lake.files import (
+    Location,
+    appearing_whole,
+    file_sizes,
+    local,
+    read_table,
+    remove,
+    scan_table,
+    write_table,
+)
 from penchant.lake.forgotten import Forgotten
 from penchant.lake.pointer import holding_pointer
 from penchant.lake.versions import Version, all_versions, seal
@@ -43,15 +52,17 @@ def finish_forgetting(lake: Lake) -> set[str]:
     forgotten, found = lake.forgotten(), set()
     remove(lake.cache)
     for folder in (*all_raw_folders(lake), lake.clean, lake.rejected):
-        found |= _erase_rows(_rows_to_erase(folder, forgotten))
+        found |= _erase_rows(folder, _rows_to_erase(folder, forgotten))
     with holding_pointer(lake):
         for version in all_versions(lake):
             found |= _erase_from_version(version, forgotten)
+        if not isinstance(lake.current, Path):  # copies, where a disk has a link
+            found |= _erase_rows(lake.current, _rows_to_erase(lake.current, forgotten))
     _unfinished_mark(lake).unlink()
     return found
 
 
-def _unfinished_mark(lake: Lake) -> Path:
+def _unfinished_mark(lake: Lake) -> Location:
     return lake.root / ".forgetting"
 
 
@@ -64,10 +75,8 @@ def _erase_from_version(version: Version, forgotten: Forgotten) -> set[str]:
     if not rows:
         return set()
     with replacing_folder(version.folder) as copy:
-        shutil.copytree(version.folder, copy, dirs_exist_ok=True)
-        found = _erase_rows(
-            {copy / path.relative_to(version.folder): ids for path, ids in rows.items()}
-        )
+        shutil.copytree(version.part(), copy, dirs_exist_ok=True)
+        found = _erase_rows(copy, rows)
         write_report(copy, version.manifest)
         seal(copy, version.manifest)
     return found
@@ -77,12 +86,12 @@ def _erase_from_damaged(version: Version, forgotten: Forgotten) -> set[str]:
     """Its tables may still have readers, so only what cannot be searched or redrawn goes."""
     log.warning("%s is damaged, so its report and any unreadable table are removed.", version.name)
     remove(version.report)
-    for path in version.folder.rglob("*.parquet"):
+    for name, path in _tables(version.folder).items():
         try:
             read_table(path)
         except pl.exceptions.PolarsError:
-            remove(path)
-    return _erase_rows(_rows_to_erase(version.folder, forgotten))
+            remove(version.folder / name)
+    return _erase_rows(version.folder, _rows_to_erase(version.folder, forgotten))
 
 
 def _id_columns(path: Path) -> list[str]:
@@ -91,21 +100,28 @@ def _id_columns(path: Path) -> list[str]:
     return [name for name in scan_table(path).collect_schema() if name in wanted]
 
 
-def _rows_to_erase(folder: Path, forgotten: Forgotten) -> dict[Path, list[str]]:
+def _tables(folder: Location) -> dict[str, Path]:
+    """By their names within the folder."""
+    copy = local(folder)
+    return {name: copy / name for name in file_sizes(copy) if name.endswith(".parquet")}
+
+
+def _rows_to_erase(folder: Location, forgotten: Forgotten) -> dict[str, list[str]]:
     found = {
-        path: [
+        table: [
             user_id
             for name in _id_columns(path)
             for user_id in forgotten.among(scan_table(path).select(pl.col(name).alias(USER_ID)))
         ]
-        for path in folder.rglob("*.parquet")
+        for table, path in _tables(folder).items()
     }
-    return {path: user_ids for path, user_ids in found.items() if user_ids}
+    return {table: user_ids for table, user_ids in found.items() if user_ids}
 
 
-def _erase_rows(rows: dict[Path, list[str]]) -> set[str]:
-    for path, user_ids in rows.items():
+def _erase_rows(folder: Location, rows: dict[str, list[str]]) -> set[str]:
+    for table, user_ids in rows.items():
+        path = local(folder / table)
         is_theirs = pl.any_horizontal(pl.col(_id_columns(path)).is_in(user_ids))
-        with appearing_whole(path) as scratch:
+        with appearing_whole(folder / table) as scratch:
             write_table(scan_table(path).remove(is_theirs), scratch)
     return {each for user_ids in rows.values() for each in user_ids}

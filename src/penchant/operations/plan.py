@@ -64,7 +64,7 @@ class Plan:
         recipe = fingerprint([quality.content, used, code_fingerprint()])
         judged_by = [current and current.name, settings.validation.accept_changes]
         name = version_name(quality.profile.last_event, fingerprint([recipe, *judged_by]))
-        return cls(Lake(settings.lake), recipe, name, clean, current, experiment, promote)
+        return cls(Lake.at(settings.lake), recipe, name, clean, current, experiment, promote)
 
     @property
     def quality(self) -> Quality:
@@ -118,7 +118,7 @@ def failures(checks: Checks) -> dict[str, str]:
 
 def last_good_night(settings: Settings) -> Version | None:
     """The current version, unless it is damaged, or simulated where tonight's data is real."""
-    lake = Lake(settings.lake)
+    lake = Lake.at(settings.lake)
     name = current_name(lake)
     version = Version(lake.versions / name) if name else None
     if version is None or version.is_damaged():

@@ -7,7 +7,7 @@ from typing import Any
 
 from penchant.errors import InputError
 from penchant.lake import Lake, pointer
-from penchant.lake.files import appearing_whole, remove, scratch_beside
+from penchant.lake.files import appearing_whole, remove, scratch_for
 from penchant.lake.versions import Version, open_version, seal
 from penchant.lake.writing import replacing_folder
 from penchant.operations.plan import failures
@@ -16,8 +16,8 @@ from penchant.schemas.operations import SOUND_OUTPUTS
 
 def draft(lake: Lake, name: str, parts: Mapping[str, Path]) -> Path:
     """Copy files and folders into a version-to-be, which readers do not see yet."""
-    folder = scratch_beside(lake.versions / name)
-    folder.mkdir(parents=True)
+    folder = scratch_for(lake.versions / name)
+    folder.mkdir()
     for part, source in parts.items():
         (shutil.copytree if source.is_dir() else shutil.copyfile)(source, folder / part)
     return folder

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Collection
-from pathlib import Path
 
 from penchant.lake import Lake
-from penchant.lake.files import remove
+from penchant.lake.files import Location, remove
 from penchant.lake.pointer import holding_pointer, rollback_target
 from penchant.lake.versions import current_name, readable_versions
 from penchant.schemas.operations import RetentionSettings
@@ -39,5 +38,5 @@ def prune(lake: Lake, settings: RetentionSettings, tonight: str, used: Collectio
             remove(folder)
 
 
-def all_raw_folders(lake: Lake) -> list[Path]:
+def all_raw_folders(lake: Lake) -> list[Location]:
     return [each for each in lake.raw.glob("*/") if OUR_RAW_NAME.fullmatch(each.name)]

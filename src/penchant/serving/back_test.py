@@ -12,7 +12,7 @@ from penchant.dataset.pairs import LAST_AT
 from penchant.dataset.split import split_events
 from penchant.errors import InputError, LakeError
 from penchant.lake import Lake
-from penchant.lake.files import scan_table
+from penchant.lake.files import local, scan_table
 from penchant.models.aspects import AspectModel
 from penchant.schemas.columns import ITEM_ID, TIMESTAMP, USER_ID
 from penchant.schemas.evaluation import SplitSettings
@@ -85,7 +85,7 @@ def _events(lake: Lake, dataset: Dataset, seed: int) -> pl.DataFrame:
         raise LakeError(f"A back-test replays the clean events, but {path} is missing.")
     users = dataset.users.ids
     sample = users.gather(np.argsort(stable_hash(users, seed), kind="stable")[:MOST_USERS])
-    events = scan_table(path).filter(pl.col(USER_ID).is_in(sample.implode()))
+    events = scan_table(local(path)).filter(pl.col(USER_ID).is_in(sample.implode()))
     return (events.remove(pl.col(TIMESTAMP) > dataset.now) if dataset.now else events).collect()
 
 

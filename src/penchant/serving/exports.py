@@ -14,6 +14,7 @@ from penchant.lake import Lake
 from penchant.lake.files import appearing_whole, write_table
 from penchant.schemas.columns import ITEM_ID, TITLE, USER_ID
 from penchant.schemas.outputs import STAMP
+from penchant.schemas.places import place
 from penchant.serving.published import FALLBACK
 from penchant.serving.questions import counted
 
@@ -24,11 +25,14 @@ NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 
 def destination(path: str | PathLike[str], lake: Lake) -> Path:
-    file = Path(path).expanduser()
+    file = place(path)
+    if not isinstance(file, Path):
+        raise InputError("An export is a local file. Name one, and copy it to the store.")
     if file.suffix.lower() not in WRITERS or file.is_dir():
         raise InputError(f"Name a file that ends in {', '.join(WRITERS)}, not {str(path)!r}.")
     kept = lake.versions, lake.current, lake.raw, lake.clean, lake.cache, lake.rejected
-    if any(file.resolve().is_relative_to(folder.resolve()) for folder in kept):
+    on_disk = (folder.resolve() for folder in kept if isinstance(folder, Path))
+    if any(map(file.resolve().is_relative_to, on_disk)):
         raise InputError(f"{file} is among the lake's own files. Export to another folder.")
     return file
 

@@ -100,9 +100,9 @@ def strongest_voters(
             item = history[past]
             start, stop = np.uint64(neighbours_indptr[item]), np.uint64(neighbours_indptr[item + 1])
             for link in range(start, stop):
-                entry = np.int64(asked_at[np.uint32(neighbours[link])]) - 1
-                if entry >= indptr[row] and weights[past] * similarity[link] > largest[entry]:
-                    largest[entry], voters[entry] = weights[past] * similarity[link], item
+                asked = np.int64(asked_at[np.uint32(neighbours[link])]) - 1
+                if asked >= indptr[row] and weights[past] * similarity[link] > largest[asked]:
+                    largest[asked], voters[asked] = weights[past] * similarity[link], item
     return voters
 
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from penchant.errors import InputError, LakeError, UnknownNameError
 from penchant.lake import Lake
+from penchant.lake.files import stamp_of
 from penchant.lake.versions import MANIFEST, open_version
 from penchant.schemas.columns import ITEM_ID, USER_ID
 from penchant.schemas.ids import Ids, asked_ids
@@ -33,7 +34,7 @@ class Model:
     def __init__(self, lake: Lake, version: str) -> None:
         self.lake, self.version = lake, version
         self._manifest = lake.versions / version / MANIFEST
-        self._opened: tuple[int, Published] | None = None
+        self._opened: tuple[object, Published] | None = None
 
     def __repr__(self) -> str:
         return f"penchant.load({str(self.lake.root)!r}, version={self.version!r})"
@@ -41,10 +42,8 @@ class Model:
     @property
     def published(self) -> Published:
         """Opened afresh when `penchant forget` has rewritten the version."""
-        try:
-            written = self._manifest.stat().st_mtime_ns
-        except FileNotFoundError:
-            raise LakeError(f"Version {self.version} is no longer in {self.lake.root}.") from None
+        if (written := stamp_of(self._manifest)) is None:
+            raise LakeError(f"Version {self.version} is no longer in {self.lake.root}.")
         if self._opened is None or self._opened[0] != written:
             self._opened = written, Published(open_version(self.lake, self.version))
         return self._opened[1]

@@ -1,0 +1,180 @@
+"""Files and folders in an object store, with as much of `Path` as the lake needs.
+
+A store cannot rename. So while a folder is written or removed, a mark stands beside it, and a
+marked folder does not exist. Work is done on local copies, which last as long as the process.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple, Self
+
+from penchant.lake.bucket import asking_about
+from penchant.lake.scratch import UNFINISHED, copies_folder, remove_local, scratch_beside
+from penchant.schemas.places import STORE
+
+guards: dict[Callable[[], None], "StoredPath"] = {}
+"""What must pass before this process changes anything under a folder."""
+
+_copied: dict["StoredPath", str] = {}
+"""The tag of each file that has a copy."""
+
+
+class Stamp(NamedTuple):
+    size: int
+    tag: str
+    """Changes whenever the content does."""
+
+
+@dataclass(frozen=True, order=True)
+class StoredPath:
+    key: PurePosixPath
+    """Begins with the bucket."""
+
+    @classmethod
+    def of(cls, url: str) -> Self:
+        return cls(PurePosixPath(url.removeprefix(STORE)))
+
+    def __str__(self) -> str:
+        return f"{STORE}{self.key}"
+
+    def __truediv__(self, name: str | PurePosixPath) -> Self:
+        return type(self)(self.key / name)
+
+    @property
+    def name(self) -> str:
+        return self.key.name
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.key.parent)
+
+    def with_name(self, name: str) -> Self:
+        return self.parent / name
+
+    def stamp(self) -> Stamp | None:
+        """None unless it is a file."""
+        found = self._info()
+        return _stamp(found) if found.get("type") == "file" else None
+
+    def is_file(self) -> bool:
+        return self.stamp() is not None
+
+    def exists(self) -> bool:
+        kind = self._info().get("type")
+        is_bucket = len(self.key.parts) == 1
+        return kind == "file" or (kind is not None and (is_bucket or not self._mark.is_file()))
+
+    def glob(self, pattern: str) -> Iterator[Self]:
+        """Among the files and folders directly in it."""
+        names: set[str] = set()
+        with suppress(FileNotFoundError), asking_about(str(self)) as store:
+            listed = (PurePosixPath(each) for each in store.ls(str(self.key)))
+            names = {each.name for each in listed if each.parent == self.key}
+        for name in sorted(names):
+            if fnmatchcase(name, pattern.removesuffix("/")) and UNFINISHED + name not in names:
+                yield self / name
+
+    def files(self) -> dict[Self, Stamp]:
+        """Every file below it or, for a file, itself."""
+        with asking_about(str(self)) as store:
+            found = store.find(str(self.key), detail=True)
+        return {
+            type(self)(PurePosixPath(key)): _stamp(each)
+            for key, each in found.items()
+            if each["type"] == "file" and not key.endswith("/") and ".." not in key.split("/")
+        }
+
+    def read_bytes(self) -> bytes:
+        with asking_about(str(self)) as store:
+            return store.cat_file(str(self.key), max_concurrency=1)
+
+    def touch(self) -> None:
+        self._pass_guards()
+        with asking_about(str(self)) as store:
+            store.pipe_file(str(self.key), b"")
+
+    def unlink(self) -> None:
+        self._pass_guards()
+        with asking_about(str(self)) as store:
+            store.rm_file(str(self.key))
+
+    @property
+    def copy(self) -> Path:
+        """Where its local copy is, once fetched."""
+        return copies_folder() / self.key
+
+    def fetch(self) -> Path:
+        """Bring the copy of a file or folder up to date."""
+        stored = self.files()
+        for path in [each for each in _copied if each.key.is_relative_to(self.key)]:
+            if path not in stored:
+                path.drop_copy()
+        for path, stamp in stored.items():
+            if _copied.get(path) != stamp.tag or not path.copy.exists():
+                path.copy.parent.mkdir(parents=True, exist_ok=True)
+                scratch = scratch_beside(path.copy)
+                with asking_about(str(path)) as store:
+                    store.get_file(str(path.key), str(scratch))
+                scratch.replace(path.copy)
+                _copied[path] = stamp.tag
+        return self.copy
+
+    def drop_copy(self) -> None:
+        remove_local(self.copy)
+
+    def put(self, source: Path) -> None:
+        """Become a copy of a local file."""
+        self._pass_guards()
+        with asking_about(str(self)) as store:
+            store.put_file(str(source), str(self.key))
+
+    def take(self, source: Path) -> None:
+        """Appear whole as a local file or folder, which is kept as the copy."""
+        if source.is_file():
+            self.put(source)
+        else:
+            self._mark.touch()
+            self._empty()
+            for file in filter(Path.is_file, source.rglob("*")):
+                (self / file.relative_to(source).as_posix()).put(file)
+            self._mark.unlink()
+        self.drop_copy()
+        source.replace(self.copy)
+        _copied.update({path: stamp.tag for path, stamp in self.files().items()})
+
+    def remove(self) -> None:
+        """Removing a mark removes the folder that it hides."""
+        if self.name.startswith(UNFINISHED):
+            self.with_name(self.name.removeprefix(UNFINISHED))._empty()
+            self.unlink()
+        elif (kind := self._info().get("type")) == "file":
+            self.unlink()
+        elif kind:
+            self._mark.touch()
+            self._mark.remove()
+        self.drop_copy()
+
+    @property
+    def _mark(self) -> Self:
+        return self.with_name(UNFINISHED + self.name)
+
+    def _info(self) -> dict[str, Any]:
+        with suppress(FileNotFoundError), asking_about(str(self)) as store:
+            return store.info(str(self.key))
+        return {}
+
+    def _empty(self) -> None:
+        for file in self.files():
+            file.unlink()
+
+    def _pass_guards(self) -> None:
+        for guard, folder in list(guards.items()):
+            if self.key.is_relative_to(folder.key):
+                guard()
+
+
+def _stamp(details: dict[str, Any]) -> Stamp:
+    return Stamp(details["size"], details["ETag"].strip('"'))

@@ -1,0 +1,265 @@
+"""A lake and its sources in an object store."""
+
+import itertools
+import json
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from penchant import load
+from penchant.errors import InputError, StoreError
+from penchant.intake.discovery import find_files
+from penchant.lake import Lake, bucket, locks, pointer
+from penchant.lake.files import read_json, remove, replace_json
+from penchant.lake.locks import Lease, holding
+from penchant.lake.stored import StoredPath
+from penchant.lake.versions import all_versions, current_name, open_version, seal
+from penchant.lake.writing import replacing_folder, writing
+from penchant.schemas.outputs import OUTPUTS
+from penchant.schemas.settings import Settings, resolve
+from tests.scale.servers import LOOPBACK, SECRET, free_port, new_bucket
+from tests.support import current, with_next_day, write_events
+
+
+def upload(folder, place):
+    for path in filter(Path.is_file, folder.rglob("*")):
+        (place / path.relative_to(folder).as_posix()).put(path)
+
+
+@pytest.fixture
+def moved(shop, store, monkeypatch):
+    """The shop's lake, moved to the store as the docs say, with new events waiting."""
+    place = new_bucket() / "lake"
+    remove(shop / "data_lake/cache")
+    upload(shop / "data_lake", place)
+    monkeypatch.setenv("PENCHANT_LAKE", str(place))
+    write_events(with_next_day(pl.read_csv("events.csv", try_parse_dates=True)))
+    return Lake(place)
+
+
+def shown_in_current(lake):
+    tables = (pl.read_parquet((lake.current / f"{name}.parquet").fetch()) for name in OUTPUTS)
+    return {version for table in tables for version in table["version"].unique()}
+
+
+def test_nights_rollback_retention_and_erasure(cli, moved):
+    first = current_name(moved)
+    assert cli("run").code == 0
+    second = current_name(moved)
+    assert shown_in_current(moved) == {second} != {first}
+    assert "Nothing is new" in cli("run").out
+    assert cli("rollback").code == 0
+    assert shown_in_current(moved) == {first} == {current_name(moved)}
+    assert cli("promote", second).code == 0
+
+    write_events(with_next_day(pl.read_csv("events.csv", try_parse_dates=True), days=2))
+    assert cli("run", "--set", "retention.versions=1", "--promote").code == 0
+    assert {each.name for each in all_versions(moved)} == {second, current_name(moved)}
+    assert not [path for path in moved.root.files() if first in str(path)]
+
+    model = load(str(moved.root))
+    user = model.recommend()["user_id"][0]
+    for command in (["status"], ["compare", second], ["explain", user, "P0100"], ["report"]):
+        assert cli(*command).code == 0
+    assert cli("audience", "--category", "Coffee", "--back-test").code == 0
+    assert f"Erased '{user}'" in cli("forget", user).out
+    assert model.recommend(user)["fallback"].all()
+    for path in moved.root.files():
+        if path.name.endswith(".parquet"):
+            assert user not in pl.read_parquet(path.fetch()).get_column("user_id", default=[])
+        else:
+            assert user.encode() not in path.read_bytes()
+    assert not any(each.is_damaged() for each in all_versions(moved))
+
+
+def test_rejected_data_leaves_its_report_and_nothing_else(cli, moved):
+    write_events(pl.read_csv("events.csv", try_parse_dates=True).head(2000))
+    night = cli("run")
+    assert night.code == 1 and f"{moved.rejected}/validation.html" in night.err
+    assert (moved.rejected / "validation.html").is_file() and not moved.cache.exists()
+    assert_frame_equal(load(str(moved.root)).recommend(), load("data_lake").recommend())
+
+
+def assert_night_stops(cli, lake, monkeypatch, variables, cause):
+    before, started = lake.root.files(), time.monotonic()
+    with monkeypatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        night = cli("run")
+    assert time.monotonic() - started < 60
+    assert night.code == 1 and cause in night.err and SECRET not in night.err
+    assert lake.root.files() == before
+
+
+def test_a_store_that_is_down_or_silent_is_a_clear_error(cli, moved, monkeypatch):
+    with socket.create_server((LOOPBACK, 0)) as silent:
+        for port in (free_port(), silent.getsockname()[1]):
+            endpoint = {"AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{port}"}
+            assert_night_stops(cli, moved, monkeypatch, endpoint, "does not answer")
+
+
+def test_a_missing_bucket_or_key_is_named(cli, moved, monkeypatch):
+    nowhere = {"PENCHANT_LAKE": "s3://nowhere/lake"}
+    assert_night_stops(cli, moved, monkeypatch, nowhere, "bucket of s3://nowhere/lake")
+    no_keys = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+    assert_night_stops(cli, moved, monkeypatch, no_keys, "no credentials")
+
+
+def test_a_store_that_goes_down_in_the_night_leaves_the_current_version(cli, moved, monkeypatch):
+    put, down = StoredPath.put, f"http://{LOOPBACK}:{free_port()}"
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 3)
+    with monkeypatch.context() as patch:
+
+        def put_until_publishing(path, source):
+            if "versions" in path.key.parts and path.name == "report.html":
+                patch.setenv("AWS_ENDPOINT_URL", down)
+            put(path, source)
+
+        patch.setattr(StoredPath, "put", put_until_publishing)
+        night = cli("run")
+    assert night.code == 1 and "does not answer" in night.err
+    assert [each.name for each in all_versions(moved)] == [current_name(moved)] == [current().name]
+    assert cli("run").code == 0
+    assert current_name(moved) != current().name
+    assert not [path for path in moved.root.files() if ".unfinished-" in str(path)]
+
+
+class Killed(BaseException):
+    pass
+
+
+def publish(lake, name, text):
+    with replacing_folder(lake.versions / name) as folder:
+        for table in OUTPUTS:
+            pl.DataFrame({"version": [name], "text": text}).write_parquet(
+                folder / f"{table}.parquet"
+            )
+        seal(folder, {"version": name})
+    pointer.promote(lake, name, "a test")
+
+
+@pytest.mark.parametrize("name", ["v-0000000b", "v-0000000a"], ids=["new", "rewritten"])
+def test_a_writer_killed_at_any_write_leaves_whole_versions(store, monkeypatch, name):
+    for last_write in itertools.count(0, 2):
+        lake, writes = Lake(new_bucket()), itertools.count()
+        with writing(lake):
+            publish(lake, "v-0000000a", "old")
+
+        def guard(_, writes=writes, last_write=last_write):
+            if next(writes) >= last_write:
+                raise Killed
+
+        try:
+            with monkeypatch.context() as patch, writing(lake):
+                patch.setattr(StoredPath, "_pass_guards", guard)
+                publish(lake, name, "new")
+            break
+        except Killed:
+            assert not any(each.is_damaged() for each in all_versions(lake))
+        with writing(lake):
+            version = open_version(lake)
+            assert not version.is_damaged() and shown_in_current(lake) == {version.name}
+    assert last_write > 8
+
+
+def test_a_lease_has_one_holder_at_a_time(store, monkeypatch):
+    monkeypatch.setattr(locks, "SECONDS_BETWEEN_LOOKS", 0.05)
+    folder = new_bucket()
+    replace_json(0, folder / "count.json")
+
+    def count(_):
+        with holding(folder / ".lock"):
+            seen = read_json(folder / "count.json")
+            time.sleep(0.05)
+            replace_json(seen + 1, folder / "count.json")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(count, range(8)))
+    assert read_json(folder / "count.json") == 8
+
+
+def test_a_lease_lasts_while_it_is_renewed_and_a_sleeper_stops_writing(store, monkeypatch):
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 3)
+    folder = new_bucket()
+    sleeper, heir = Lease(folder / ".lock"), Lease(folder / ".lock")
+    sleeper.acquire()
+    waiting = threading.Thread(target=heir.acquire)
+    waiting.start()
+    waiting.join(5)
+    assert waiting.is_alive()
+    with sleeper._renewing:
+        waiting.join()
+    with pytest.raises(StoreError, match="taken over"):
+        replace_json("late", folder / "current.json")
+    sleeper.release()
+    assert json.loads((folder / ".lock").read_bytes())["holder"] == heir.holder
+    heir.release()
+
+
+def test_a_store_that_ignores_conditions_is_refused(store, monkeypatch):
+    folder = new_bucket()
+    with bucket.asking_about("") as files:
+        write = files.pipe_file
+        monkeypatch.setattr(files, "pipe_file", lambda path, content, **_: write(path, content))
+    with pytest.raises(StoreError, match="ignores conditional writes"), writing(Lake(folder)):
+        pass
+
+
+FILES = [
+    "a.csv",
+    "b.csv.gz",
+    "items.csv",
+    "notes.md",
+    "_SUCCESS",
+    ".hidden.csv",
+    "odd[1].csv",
+    "old/c.csv",
+    "old/_tmp/d.csv",
+    "day=1/e.parquet",
+    "day=2/f.parquet",
+    "_late/g.csv",
+    "lake/raw/h.parquet",
+    "empty/readme.md",
+]
+PATTERNS = """. a.csv odd[1].csv notes.md *.csv * old old/ day=* */*.parquet **/*.csv _late
+_late/*.csv ?.csv missing.csv missing/*.csv empty"""
+
+
+def test_sources_match_as_they_do_on_a_disk(store, tmp_path):
+    for name in FILES:
+        (tmp_path / "exports" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "exports" / name).write_text("x")
+    place = new_bucket()
+    upload(tmp_path, place)
+
+    def found(root, pattern):
+        folders = {"data_folder": f"{root}/exports", "lake": f"{root}/exports/lake"}
+        try:
+            settings = Settings(events=[pattern], items="items.csv", **folders)
+            return [(each.name, each.partition) for each in find_files(settings)]
+        except InputError as error:
+            return str(error).replace(str(root), "")
+
+    for pattern in PATTERNS.split():
+        assert found(place, pattern) == found(tmp_path, pattern), pattern
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"lake": f"s3://key:{SECRET}@shop/lake"},
+        {"lake": f"s3://key:a/{SECRET}@shop/lake"},
+        {"events": [f"s3://shop/a.csv?X-Amz-Signature={SECRET}"]},
+        {"cluster": {"address": f"tcp://me:{SECRET}@{LOOPBACK}:8786"}},
+    ],
+)
+def test_an_address_with_credentials_is_refused_and_not_repeated(given):
+    with pytest.raises(InputError) as refusal:
+        resolve(None, given)
+    assert SECRET not in str(refusal.value)
