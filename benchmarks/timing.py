@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
+
+from penchant import compute
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,21 @@ def per_iteration(fit: Callable[[int], object], counts: tuple[int, int], runs: i
     """The difference between two counts of iterations leaves out what is done only once."""
     short, long = race({str(count): partial(fit, count) for count in counts}, runs).values()
     return (long.seconds - short.seconds) / (counts[1] - counts[0])
+
+
+def iteration_times(fit: Callable[[], object]) -> list[float]:
+    """The seconds of each whole iteration of one of our models, serial work included."""
+    times, progress = [], compute.progress
+
+    def timed(steps, label):
+        for step in progress(steps, label):
+            started = time.perf_counter()
+            yield step
+            times.append(time.perf_counter() - started)
+
+    with mock.patch.object(compute, "progress", timed):
+        fit()
+    return times
 
 
 def _time(contender: Callable[[], Any]) -> Timing:

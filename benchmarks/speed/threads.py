@@ -3,21 +3,22 @@
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import fmean
 from unittest import mock
 
 import numpy as np
 
 from benchmarks import matrices
 from benchmarks.results import Result
-from benchmarks.timing import per_iteration
+from benchmarks.timing import iteration_times, race
 from penchant.dataset import Dataset
 from penchant.models import AspectModel, BiasedMF, ImplicitALS
 from penchant.models.top import top_items
 
 
-def on_threads(count: int, work: Callable[[int], object], times: int) -> None:
+def on_threads(count: int, times: Callable[[], list[float]]) -> float:
     with mock.patch.dict(os.environ, NUMBA_NUM_THREADS=str(count)):
-        work(times)
+        return fmean(times())
 
 
 def scaling(name: str, runs: int) -> Iterator[Result]:
@@ -27,20 +28,16 @@ def scaling(name: str, runs: int) -> Iterator[Result]:
     dataset, rated = Dataset.of(purchases), Dataset.of(stars)
     model = ImplicitALS().fit(dataset)
     lists = partial(top_items, model.user_factors, model.item_factors, 10, dataset.purchases)
-    stages = {
-        "an ALS iteration": (lambda n: ImplicitALS(iterations=n).fit(dataset), (2, 12)),
-        "an EM iteration": (
-            lambda n: AspectModel(16, iterations=n, tolerance=0).fit(dataset),
-            (2, 42),
-        ),
-        "a BMF sweep": (
-            lambda n: BiasedMF(factors=30, sweeps=n, purchase_factors=0).fit(rated),
-            (2, 12),
-        ),
-        "top-10 lists": (lambda n: [lists() for _ in range(n)], (0, 1)),
+    fits = {
+        "an ALS iteration": partial(ImplicitALS(iterations=6).fit, dataset),
+        "an EM iteration": partial(AspectModel(16, iterations=30, tolerance=0).fit, dataset),
+        "a BMF sweep": partial(BiasedMF(factors=30, sweeps=12, purchase_factors=0).fit, rated),
     }
-    for what, (work, counts) in stages.items():
-        one, two = (per_iteration(partial(on_threads, n, work), counts, runs) for n in (1, 2))
+    stages = {what: partial(iteration_times, fit) for what, fit in fits.items()}
+    stages["top-10 lists"] = lambda: [race({"": lists}, 1)[""].seconds]
+    for what, times in stages.items():
+        laps = [[on_threads(count, times) for count in (1, 2)] for _ in range(runs)]
+        one, two = np.median(laps, axis=0)
         yield Result(
             f"Two threads, {what}, {matrices.label(name)}",
             f"{1e3 * two:,.0f} ms: {one / two:.2f}x",

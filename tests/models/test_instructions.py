@@ -36,7 +36,7 @@ def fitted_arrays():
 
 @pytest.mark.parametrize(
     "kernel",
-    [als_kernels.aim, als_kernels.converge, aspects_em._expect, bmf_sweep._redraw, top._search],
+    [als_kernels.descend, als_kernels.converge, aspects_em._expect, bmf_sweep._redraw, top._search],
     ids=lambda kernel: kernel.__name__,
 )
 def test_the_arithmetic_is_on_vectors(kernel):

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 
 from penchant.bayesnet.records import MISSING, Records
 from penchant.compute import kernel
@@ -20,59 +18,66 @@ class Dependence(NamedTuple):
     """Of the records that observe all the variables."""
 
     @property
-    def bits(self) -> float:
-        return self.statistic / (2 * math.log(2) * self.weight) if self.weight else 0.0
-
-    @property
-    def p_value(self) -> float:
-        return float(chdtrc(self.freedom, max(self.statistic, 0))) if self.freedom else 1.0
-
-    @property
     def excess(self) -> float:
         """How far G is above what chance would give, as Akaike's criterion counts it."""
         return self.statistic - 2 * self.freedom
+
+
+class Coded(NamedTuple):
+    """Records as the kernels take them, with each variable known by its position."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    sizes: np.ndarray
+    """How many states each variable has."""
+
+    @classmethod
+    def of(cls, records: Records) -> "Coded":
+        sizes = [len(records.states[name]) for name in records.codes]
+        return cls(records.rows, np.array(records.weights, float), np.array(sizes, np.int64))
 
 
 def dependences(
     records: Records, node: str, others: Sequence[str], given: Sequence[str] = ()
 ) -> dict[str, Dependence]:
     """How the node depends on each of the others. Each test uses the records that it can."""
-    cells, shape = np.zeros(len(records), np.int32), []
-    for name in [*given, node]:
-        shape.append(len(records.states[name]) or 1)
-        _extend(cells, records.codes[name], shape[-1])
-    # One table holds all the tests side by side. Its first row, and the first of each test's
-    # columns, take the records with a missing value.
-    starts = np.cumsum([0, *(len(records.states[other]) + 1 for other in others)])
-    counts = np.zeros((math.prod(shape) + 1, starts[-1]))
-    columns = np.array([records.positions[other] for other in others], np.uint32)
-    _count(cells, records.rows, columns, starts + 1, records.weights, counts)
-    return {
-        other: Dependence(*_g_statistic(counts, shape[-1], start + 1, stop))
-        for other, (start, stop) in zip(others, pairwise(starts.tolist()), strict=True)
-    }
+    places = ([records.positions[name] for name in names] for names in (others, given))
+    found = g_tests(
+        Coded.of(records), records.positions[node], *(np.array(each, np.int64) for each in places)
+    )
+    return {other: Dependence(*row) for other, row in zip(others, found.tolist(), strict=True)}
 
 
 @kernel
-def _extend(cells: np.ndarray, codes: np.ndarray, states: int) -> None:
-    for row in range(len(cells)):
-        cell, code = cells[row], codes[row]
-        cells[row] = cell * states + code if (cell | code) >= 0 else MISSING
-
-
-@kernel
-def _count(
-    cells: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    starts: np.ndarray,
-    weights: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    for row in range(len(cells)):
-        cell, weight = np.uint32(cells[row] + 1), weights[row]
-        for test in range(len(columns)):
-            counts[cell, np.uint32(starts[test] + rows[row, columns[test]])] += weight
+def g_tests(records: Coded, node: int, others: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """A row of the fields of `Dependence` for each of the others."""
+    rows, weights, sizes = records
+    cell_count = states = max(sizes[node], 1)
+    for variable in given:
+        cell_count *= max(sizes[variable], 1)
+    # One table holds all the tests side by side. The first of each test's columns takes the
+    # records that lack its variable.
+    starts = np.zeros(len(others) + 1, np.int64)
+    for test in range(len(others)):
+        starts[test + 1] = starts[test] + sizes[others[test]] + 1
+    counts = np.zeros((cell_count, starts[-1]))
+    for row in range(len(rows)):
+        cell, lowest, weight = 0, rows[row, node], weights[row]
+        for variable in given:
+            code = rows[row, np.uint64(variable)]
+            cell, lowest = cell * sizes[variable] + code, min(lowest, code)
+        if lowest != MISSING:
+            line = np.uint64(cell * states + rows[row, node])
+            for test in range(len(others)):
+                code = rows[row, np.uint64(others[test])]
+                counts[line, np.uint64(starts[test] + 1 + code)] += weight
+    found = np.empty((len(others), 3))
+    for test in range(len(others)):
+        statistic, freedom, weight = _g_statistic(
+            counts, states, starts[test] + 1, starts[test + 1]
+        )
+        found[test, 0], found[test, 1], found[test, 2] = statistic, freedom, weight
+    return found
 
 
 @kernel
@@ -81,7 +86,7 @@ def _g_statistic(
 ) -> tuple[float, float, float]:
     """Summed over strata of `states` rows. Empty rows and columns give no freedom."""
     statistic = freedom = weight = 0.0
-    for first in range(1, len(counts), states):
+    for first in range(0, len(counts), states):
         total, rows, columns = 0.0, 0, 0
         for row in range(first, first + states):
             margin = 0.0
@@ -106,4 +111,4 @@ def _g_statistic(
 
 @kernel
 def _x_log_x(x: float) -> float:
-    return x * math.log(x) if x > 0 else 0.0
+    return x * math.log(x) if x > 0 and x != 1 else 0.0

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from penchant import compute
 from penchant.dataset.frames import as_frame
 from penchant.errors import InputError, UnknownNameError
 from penchant.lake.files import read_table, write_table
@@ -45,6 +47,8 @@ class Records:
         weights = np.ones(table.height) if weights is None else np.array(weights, np.float64)
         if weights.shape != (table.height,) or not (np.isfinite(weights) & (weights >= 0)).all():
             raise InputError("Weights must be finite and not negative, with one for each row.")
+        if states is None and set(table.dtypes) == {pl.String}:
+            return cls(*_of_text(table), weights)
         states = _states_of(table) if states is None else states
         known = {name: list(states[name]) for name in table.columns if name in states}
         return cls(known, _encode(table, known), weights)
@@ -132,9 +136,7 @@ def _in_order(values: pl.Series) -> list[str]:
 
 
 def _encode(table: pl.DataFrame, states: dict[str, list[str]]) -> dict[str, np.ndarray]:
-    for name, own in states.items():
-        if len(own) > MOST_STATES:
-            raise InputError(f"{name!r} has over {MOST_STATES:,} states. Bin or pool them.")
+    _refuse_too_many(states)
     kinds = {name: pl.Enum(own) for name, own in states.items()}
     columns = (table[name] for name in kinds)
     text = pl.DataFrame(
@@ -147,6 +149,35 @@ def _encode(table: pl.DataFrame, states: dict[str, list[str]]) -> dict[str, np.n
             raise UnknownNameError.among(f"state of {given.name}", stranger, states[given.name])
     codes = coded.select(pl.all().to_physical().cast(pl.Int16).fill_null(MISSING))
     return {column.name: column.to_numpy(writable=True) for column in codes}
+
+
+def _of_text(table: pl.DataFrame) -> tuple[dict[str, list[str]], dict[str, np.ndarray]]:
+    """States and codes, without the cost of a polars query for each column."""
+    runs = compute.in_runs(table.get_columns(), compute.thread_count())
+    found = dict(zip(table.columns, chain(*compute.map(_coded_together, runs)), strict=True))
+    states = {name: own for name, (own, _) in found.items()}
+    _refuse_too_many(states)
+    return states, {name: codes for name, (_, codes) in found.items()}
+
+
+def _coded_together(columns: list[pl.Series]) -> list[tuple[list[str], np.ndarray]]:
+    words = pl.Categories.random()
+    cells = pl.concat(columns).cast(pl.Categorical(words))
+    labels = words.to_series().to_list()
+    numbers = cells.to_physical().fill_null(len(labels)).to_numpy().reshape(len(columns), -1)
+    coded, code_of = [], np.full(len(labels) + 1, MISSING, np.int16)
+    for column in numbers:
+        used = np.bincount(column)[: len(labels)].nonzero()[0].tolist()
+        used.sort(key=labels.__getitem__)
+        code_of[used] = np.arange(len(used))
+        coded.append(([labels[each] for each in used], code_of.take(column)))
+    return coded
+
+
+def _refuse_too_many(states: States) -> None:
+    for name, own in states.items():
+        if len(own) > MOST_STATES:
+            raise InputError(f"{name!r} has over {MOST_STATES:,} states. Bin or pool them.")
 
 
 def _group(

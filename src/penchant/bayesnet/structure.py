@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from penchant import compute
-from penchant.bayesnet.dependence import Dependence, dependences
+from penchant.bayesnet.dependence import Coded
+from penchant.bayesnet.parents import Rule, newcomers, refine
 from penchant.bayesnet.graph import Graph
 from penchant.bayesnet.network import MOST_CELLS
 from penchant.bayesnet.records import Records
 from penchant.errors import InputError, UnknownNameError
+
+# Finding the distinct ones among fewer costs more than it saves.
+FEW_RECORDS = 20_000
 
 
 def learn_structure(
@@ -37,88 +42,35 @@ def learn_structure(
         raise InputError("The order names a variable twice.")
     if not 0 < significance < 1 or not (threshold or 0) >= 0:
         raise InputError("significance must be between 0 and 1, and threshold not negative.")
-    search = _Search(
-        records.select(nodes).distinct(),
-        nodes,
-        threshold,
-        significance,
-        min(most_cells, MOST_CELLS),
-    )
-    drafted = _draft(search, compute.map(_marginal, nodes, search))
-    parents = compute.map(_refine, nodes, search, drafted)
-    edges = [(parent, node) for node, own in zip(nodes, parents, strict=True) for parent in own]
-    return Graph.of(nodes, edges)
+    records = records.select(nodes)
+    coded = Coded.of(records.distinct() if len(records) > FEW_RECORDS else records)
+    rule = Rule.of(threshold, significance, min(most_cells, MOST_CELLS))
+    is_parent = np.zeros((len(nodes), len(nodes)), bool)
+    children = range(len(nodes))[::-1]  # the last have most to test, so they go first
+    marginal = compute.map(lambda node: newcomers(node, is_parent[node], coded, rule), children)
+    _draft(is_parent, marginal[::-1], coded.sizes.tolist(), rule.most_cells)
+    compute.map(lambda node: refine(node, is_parent[node], coded, rule), children)
+    edges = np.argwhere(is_parent.T).tolist()
+    return Graph(nodes, [(nodes[parent], nodes[child]) for parent, child in edges])
 
 
-@dataclass(frozen=True)
-class _Search:
-    records: Records
-    nodes: list[str]
-    threshold: float | None
-    significance: float
-    most_cells: int
-
-    def accepts(self, dependence: Dependence) -> bool:
-        if self.threshold is None:
-            return dependence.p_value < self.significance
-        return dependence.bits > self.threshold
-
-    def strength(self, dependence: Dependence) -> float:
-        """Rounded, so that ties fall to the order of the nodes and not to rounding errors."""
-        return round(dependence.excess, 4) if self.threshold is None else round(dependence.bits, 10)
-
-    def room(self, node: str, parents: list[str]) -> int:
-        """The most states that another parent may have."""
-        cells = math.prod(len(self.records.states[name]) for name in (*parents, node))
-        return self.most_cells // max(cells, 1)
-
-    def new_parents(self, node: str, parents: list[str]) -> dict[str, float]:
-        """The earlier nodes that still tell about this one, with how much."""
-        earlier = self.nodes[: self.nodes.index(node)]
-        room = self.room(node, parents)
-        others = [o for o in earlier if o not in parents and len(self.records.states[o]) <= room]
-        tested = dependences(self.records, node, others, parents)
-        return {other: self.strength(each) for other, each in tested.items() if self.accepts(each)}
-
-    def idle_parents(self, node: str, parents: list[str]) -> dict[str, float]:
-        """The parents that the other parents cut off from the node."""
-        tested: dict[str, Dependence] = {}
-        for parent in parents:
-            rest = [each for each in parents if each != parent]
-            tested |= dependences(self.records, node, [parent], rest)
-        return {
-            name: self.strength(each) for name, each in tested.items() if not self.accepts(each)
-        }
-
-
-def _marginal(node: str, search: _Search) -> list[tuple[float, str, str]]:
-    return [(strength, other, node) for other, strength in search.new_parents(node, []).items()]
-
-
-def _draft(search: _Search, pairs: list[list[tuple[float, str, str]]]) -> dict[str, list[str]]:
+def _draft(
+    is_parent: np.ndarray, marginal: list[np.ndarray], sizes: list[int], most_cells: int
+) -> None:
     """Join the dependent pairs, strongest first, unless an open path joins them already."""
-    parents: dict[str, list[str]] = {node: [] for node in search.nodes}
-    lineage = {node: {node} for node in search.nodes}
-    for _, parent, child in sorted((p for own in pairs for p in own), key=lambda pair: -pair[0]):
+    pairs = [
+        (-strength, child, parent)
+        for child, strengths in enumerate(marginal)
+        for parent, strength in enumerate(strengths.tolist())
+        if strength > -math.inf
+    ]
+    lineage, cells = [{node} for node in range(len(sizes))], list(sizes)
+    for _, child, parent in sorted(pairs):
         # With nothing observed, a path is open just where its ends share an ancestor.
-        is_joined = lineage[parent] & lineage[child]
-        if not is_joined and len(search.records.states[parent]) <= search.room(
-            child, parents[child]
-        ):
-            parents[child].append(parent)
-            for ancestors in lineage.values():
+        is_joined = not lineage[parent].isdisjoint(lineage[child])
+        if not is_joined and cells[child] * sizes[parent] <= most_cells:
+            is_parent[child, parent] = True
+            cells[child] *= sizes[parent]
+            for ancestors in lineage:
                 if child in ancestors:
                     ancestors |= lineage[parent]
-    return parents
-
-
-def _refine(node: str, search: _Search, drafted: dict[str, list[str]]) -> list[str]:
-    """Thicken and thin one node's parents, which are the cut set, until they settle."""
-    parents, seen = list(drafted[node]), set()
-    while frozenset(parents) not in seen:
-        seen.add(frozenset(parents))
-        if new := search.new_parents(node, parents):
-            parents.append(max(new, key=new.__getitem__))
-        while idle := search.idle_parents(node, parents):
-            parents.remove(min(idle, key=idle.__getitem__))
-    return parents

@@ -12,7 +12,7 @@ import polars as pl
 import scipy.sparse
 
 from penchant.dataset.attributes import Attribute, describe_attributes
-from penchant.dataset.frames import as_catalogue, as_matrix
+from penchant.dataset.frames import as_catalogue, as_matrix, numbered
 from penchant.dataset.ids import ITEM, USER, IdMap
 from penchant.dataset.log import EventLog
 from penchant.dataset.pairs import FIRST_AT, LAST_AT, PURCHASES, first_rows, totals_by
@@ -100,8 +100,7 @@ class Dataset:
             *(pl.lit(None, UTC_TIME).alias(name) for name in (FIRST_AT, LAST_AT)),
             pl.lit(None, pl.Categorical).alias(SENTIMENT),
         )
-        users = as_catalogue({USER_ID: np.arange(user_count)}, USERS)
-        items = as_catalogue({ITEM_ID: np.arange(item_count)}, ITEMS)
+        users, items = numbered(user_count, USERS), numbered(item_count, ITEMS)
         return cls._of_pairs(pairs, users, items, liked)
 
     @classmethod

@@ -63,6 +63,15 @@ def as_catalogue(frame: Any, schema: pl.Schema) -> pl.DataFrame:
     return _conform(table, schema).with_columns(pl.col(flags).fill_null(True))
 
 
+def numbered(count: int, schema: pl.Schema) -> pl.DataFrame:
+    """A catalogue of nothing but the ids 0, 1, 2 and so on."""
+    id_column, *others = schema
+    facts = (
+        pl.lit(schema[name] == pl.Boolean or None, schema[name]).alias(name) for name in others
+    )
+    return pl.select(pl.int_range(count).cast(pl.String).alias(id_column), *facts)
+
+
 def as_matrix(matrix: Any) -> scipy.sparse.csr_array:
     """A SciPy matrix of users × items in canonical form, without touching the caller's."""
     rows = scipy.sparse.csr_array(matrix)

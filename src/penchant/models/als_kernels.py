@@ -12,14 +12,15 @@ from penchant.models.vectors import Width, full, load, prefetch, store, total
 # A row is solved when its residual is this small beside its solution.
 TOLERANCE = 1e-4
 MOST_STEPS = 500
-AHEAD = np.uint64(32)
+POWER_STEPS = 12
+AHEAD = np.uint64(16)
 ONE, TINY = np.float32(1), np.float32(1e-30)
 
 
 @kernel
-def aim(
-    directions: np.ndarray,
+def descend(
     block: np.ndarray,
+    images: np.ndarray,
     indptr: np.ndarray,
     indices: np.ndarray,
     weights: np.ndarray,
@@ -27,50 +28,61 @@ def aim(
     fixed: np.ndarray,
     diagonal: np.ndarray,
     stretch: np.ndarray,
-    width: Width,
-) -> np.ndarray:
-    """Replace G x in `directions` by the way down. Return the slope, and the curvature without G.
-
-    Each factor's penalty is the row's times its `stretch`.
-    """
-    descents = np.empty((len(block), 2), np.float32)
-    for row in range(len(block)):
-        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-        x, penalty = load(block, row, width), penalties[row] * load(stretch, 0, width)
-        residual = full(0, width) - load(directions, row, width) - penalty * x
-        steepness = load(diagonal, 0, width) + penalty
-        for entry in range(start, stop):
-            if entry + AHEAD < np.uint64(len(indices)):
-                prefetch(fixed, indices[entry + AHEAD], width)
-            y = load(fixed, indices[entry], width)
-            weighted = weights[entry] * y
-            residual += (ONE + weights[entry] - total(weighted * x)) * y
-            steepness += weighted * y
-        direction = residual / steepness
-        curvature = total(direction * penalty * direction) + TINY
-        for entry in range(start, stop):
-            change = total(load(fixed, indices[entry], width) * direction)
-            curvature += weights[entry] * change * change
-        store(directions, row, direction)
-        descents[row, 0], descents[row, 1] = total(residual * direction), curvature
-    return descents
-
-
-@kernel
-def advance(
-    block: np.ndarray,
-    directions: np.ndarray,
-    images: np.ndarray,
-    descents: np.ndarray,
     overshoot: np.float32,
     width: Width,
 ) -> None:
-    """Move each row `overshoot` times the way to the minimum along it; `images` are G times it."""
+    """Move each row `overshoot` times the way to the minimum along a preconditioned direction.
+
+    `images` are G times the rows. For the length of the step, `diagonal` stands in for G. Each
+    factor's penalty is the row's times its `stretch`.
+    """
+    pulls = np.empty(AHEAD, np.float32)
     for row in range(len(block)):
-        direction = load(directions, row, width)
-        curvature = descents[row, 1] + total(direction * load(images, row, width))
-        length = overshoot * descents[row, 0] / curvature
-        store(block, row, load(block, row, width) + length * direction)
+        start, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        penalty = penalties[row] * load(stretch, 0, width)
+        residual = full(0, width) - load(images, row, width) - penalty * load(block, row, width)
+        steepness = load(diagonal, 0, width) + penalty
+        # A loop for each sum, over a few cached rows: at high ranks, the registers hold only one.
+        for first in range(start, stop, AHEAD):
+            x, last = load(block, row, width), min(first + AHEAD, stop)
+            for entry in range(first, last):
+                if entry + AHEAD < np.uint64(len(indices)):
+                    prefetch(fixed, indices[entry + AHEAD], width)
+                score = total(load(fixed, indices[entry], width) * x)
+                pulls[entry - first] = ONE + weights[entry] * (ONE - score)
+            for entry in range(first, last):
+                residual += pulls[entry - first] * load(fixed, indices[entry], width)
+            for entry in range(first, last):
+                y = load(fixed, indices[entry], width)
+                steepness += weights[entry] * y * y
+        direction = residual / steepness
+        curvature = total(direction * (load(diagonal, 0, width) + penalty) * direction) + TINY
+        slope = total(residual * direction)
+        for entry in range(start, stop):
+            change = total(load(fixed, indices[entry], width) * direction)
+            curvature += weights[entry] * change * change
+        store(block, row, load(block, row, width) + overshoot * slope / curvature * direction)
+
+
+@kernel
+def coupling(gramian: np.ndarray) -> float:
+    """The most by which G exceeds its diagonal in any direction, by power iteration."""
+    size, largest = len(gramian), 1.0
+    scale, probe, image = [np.empty(size, np.float32) for _ in range(3)]
+    for k in range(size):
+        scale[k], probe[k] = 1 / np.sqrt(gramian[k, k] + TINY), 1 + k % 3
+    for _ in range(POWER_STEPS):
+        before = after = TINY
+        for k in range(size):
+            pull = np.float32(0)
+            for other in range(size):
+                pull += gramian[k, other] * scale[other] * probe[other]
+            image[k] = scale[k] * pull - probe[k] / 2  # the shift makes the largest stand out
+            before, after = before + probe[k] ** 2, after + image[k] ** 2
+        largest = np.sqrt(after / before) + 0.5
+        for k in range(size):
+            probe[k] = image[k] / np.sqrt(after)
+    return largest
 
 
 @kernel

@@ -18,14 +18,15 @@ import scipy.sparse
 
 from penchant import compute
 from penchant.compute import Rows
-from penchant.models.als_kernels import advance, aim, converge
+from penchant.models.als_kernels import converge, coupling, descend
 from penchant.models.vectors import whole_vectors, width_of
 
 # Any value below 2 lowers the objective.
-OVERSHOOT = 1.7
+OVERSHOOT, MOST_OVERSHOOT = 1.7, 1.85
 PLAIN_ITERATIONS = 2
-# The random start's Gramian beside the penalty. Much less, and weak factors take long to grow.
-START_SIZE = 0.05
+# The random start's Gramian beside the penalty per unit of confidence. Much less, and weak factors
+# take long to grow; much more, and the noise takes long to fade.
+START_SIZE = 0.12
 # Keeps a change of basis invertible where some factors are unused.
 RIDGE = 1e-5
 TILE_SIZE = 1 << 17
@@ -57,16 +58,17 @@ def fit_factors(
     users, items = _Side(weights, objective, rank), _Side(weights.T.tocsr(), objective, rank)
     del weights  # on a cluster, the workers have them now
     with compute.serial_blas():
-        spread = (12 * START_SIZE * objective.regularization / purchases.shape[1]) ** 0.5
+        size = START_SIZE * objective.regularization / (1 + objective.alpha)
+        spread = (12 * size / purchases.shape[1]) ** 0.5
         items.update(_randomise, rank, spread, seed)
         for iteration in compute.progress(range(iterations), "ALS iterations"):
             overshoot = OVERSHOOT if iteration >= PLAIN_ITERATIONS else 1
             users.step(items, overshoot)
             # The basis settles quickly, so it is renewed ever more rarely.
             if (iteration + 1).bit_count() == 1 and iteration < max(2, iterations / 2):
-                _turn(users, items, rank)
+                _turn(users, items, rank, np.float32)
             items.step(users, overshoot if iteration < iterations - 1 else 1)
-        _turn(users, items, rank)
+        _turn(users, items, rank, np.float64)
         compute.map(_converge, users.shards, items.shards, items.gramian.diagonal()[None].copy())
     return users.cropped(rank), items.cropped(rank)
 
@@ -117,8 +119,15 @@ class _Side:
         self.costs = costs[0] if costs else self.gramian
 
     def step(self, fixed: "_Side", overshoot: float) -> None:
-        stretch = self.stretch(fixed)[None]
-        self.update(_step, fixed.shards, fixed.gramian, stretch, np.float32(overshoot))
+        # Scaled so that no step goes twice the way to its true minimum, and so uphill.
+        margin = np.float32(max(1, coupling(fixed.gramian) * overshoot / MOST_OVERSHOOT))
+        diagonal, stretch = margin * fixed.gramian.diagonal()[None], self.stretch(fixed)[None]
+        self.update(_step, fixed.shards, fixed.gramian, diagonal, stretch, np.float32(overshoot))
+
+    def turn(self, basis: np.ndarray) -> None:
+        compute.map(_transform, self.shards, basis)
+        self.gramian = basis.T @ self.gramian @ basis
+        self.costs = basis.T @ self.costs @ basis if self.is_scaled else self.gramian
 
     def stretch(self, other: "_Side") -> np.ndarray:
         """What multiplies each factor's square here, were it rescaled to cost both sides alike."""
@@ -130,12 +139,16 @@ class _Side:
         return np.ascontiguousarray(self.shards.table()[:, :rank])
 
 
-def _turn(users: _Side, items: _Side, rank: int) -> None:
+def _turn(users: _Side, items: _Side, rank: int, precision: type) -> None:
     """Change to the basis with the least penalty and a diagonal item Gramian, largest first."""
     of_users, of_items = (side.costs[:rank, :rank].astype(np.float64) for side in (users, items))
     root = np.linalg.cholesky(of_users + (RIDGE * of_users.max() + 1e-30) * np.eye(rank))
-    values, vectors = np.linalg.eigh(-root.T @ of_items @ root)
-    scale = np.maximum(-values, -values[0] * RIDGE**2 + 1e-60) ** 0.25
+    product = root.T @ of_items @ root
+    size = product.max() + 1e-60
+    # SciPy's, because NumPy's is always in double precision.
+    values, vectors = scipy.linalg.eigh((product / -size).astype(precision), driver="evd")
+    floor = max(RIDGE**2, 10 * np.finfo(precision).eps) * max(-values[0], 1)
+    scale = (size * np.maximum(-values, floor, dtype=np.float64)) ** 0.25
     forward = root @ vectors / scale
     backward = scipy.linalg.solve_triangular(root.T, vectors * scale, check_finite=False)
     if items.is_scaled:  # otherwise the costs are the Gramian, and diagonal already
@@ -144,7 +157,7 @@ def _turn(users: _Side, items: _Side, rank: int) -> None:
     for side, basis in ((items, forward), (users, backward)):
         turn = np.zeros_like(side.gramian)
         turn[:rank, :rank] = basis
-        side.update(_transform, turn)
+        side.turn(turn)
 
 
 def _changed(
@@ -167,8 +180,9 @@ def _randomise(tile: _Tile, block: np.ndarray, rank: int, spread: float, seed: i
     block[:, rank:] = block[np.diff(tile.rows.indptr) == 0] = 0
 
 
-def _transform(tile: _Tile, block: np.ndarray, turn: np.ndarray) -> None:
-    block[:] = block @ turn
+def _transform(shard: _Shard, factors: np.ndarray, basis: np.ndarray) -> None:
+    for _, block in shard.blocks(factors):
+        block[:] = block @ basis
 
 
 def _step(
@@ -176,14 +190,13 @@ def _step(
     block: np.ndarray,
     fixed: np.ndarray,
     gramian: np.ndarray,
+    diagonal: np.ndarray,
     stretch: np.ndarray,
     overshoot: np.float32,
 ) -> None:
     rows, penalties = tile
-    diagonal, width = gramian.diagonal()[None].copy(), width_of(block)
-    directions = block @ gramian
-    descents = aim(directions, block, *rows[1:], penalties, fixed, diagonal, stretch, width)
-    advance(block, directions, directions @ gramian, descents, overshoot, width)
+    images, width = block @ gramian, width_of(block)
+    descend(block, images, *rows[1:], penalties, fixed, diagonal, stretch, overshoot, width)
 
 
 def _converge(shard: _Shard, factors: np.ndarray, fixed: np.ndarray, spectrum: np.ndarray) -> None:
