@@ -7,6 +7,7 @@ from prefect.exceptions import PrefectHTTPStatusError
 from prefect.runtime import flow_run
 
 from penchant.bayesnet import to_bif
+from penchant.errors import StoreError
 from penchant.evaluation.gate import judge
 from penchant.evaluation.soundness import faults
 from penchant.evaluation.tuning import TUNING, Tuning
@@ -96,7 +97,7 @@ def publish(made: Draft | Version, plan: Plan, settings: Settings) -> Outcome:
     try:
         prune(plan.lake, settings.retention, version.name, journal().folders)
         artifacts.results(outcome)
-    except (OSError, PrefectHTTPStatusError) as error:
+    except (OSError, StoreError, PrefectHTTPStatusError) as error:
         # The pointer has moved, so the night has not failed.
         log.warning("The version is in place, but tidying up after it failed: %s", error)
     return outcome

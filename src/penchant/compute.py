@@ -85,6 +85,12 @@ def in_runs(parts: list[Shard], count: int) -> list[list[Shard]]:
     return [parts[start:stop] for start, stop in pairwise(cuts)]
 
 
+def runs_for_column_sums(parts: list[Shard], matrix: scipy.sparse.csr_array) -> list[list[Shard]]:
+    """Each run will return a row for every column, so it needs many more entries than columns."""
+    per_column = matrix.nnz / matrix.shape[1]
+    return in_runs(parts, 2 * int(max(per_column / 128, min(per_column / 40, 4), 1)))
+
+
 def aligned(shape: tuple[int, ...], allocate: Callable[..., np.ndarray] = np.zeros) -> np.ndarray:
     """An array of float32 that begins a cache line."""
     size = math.prod(shape)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from penchant.errors import InputError
 from penchant.intake import DataRejectedError, ingest, raw_folders
 from penchant.lake.files import remove
 
@@ -80,6 +81,13 @@ def test_identical_rows_count_as_often_as_in_the_file_that_has_most(shop):
     night = shop.night("*.csv")
     assert night.events["user_id"].to_list() == ["a", "a", "a", "b", "c"]
     assert night.rows.merged == 5
+
+
+def test_a_link_to_a_missing_export_stops_the_night(shop):
+    shop.write("orders-1.csv", "user_id,item_id\na,x\n")
+    (shop.folder / "orders-2.csv").symlink_to("/not/mounted.csv")
+    with pytest.raises(InputError, match=r"orders-2\.csv is a link"):
+        shop.night("orders-*.csv")
 
 
 def test_only_new_or_changed_files_are_parsed(shop, caplog):

@@ -106,6 +106,14 @@ def test_the_quick_reason_is_nearly_the_strongest():
     assert (model.because(SINGLE, np.array([UNKNOWN, 0]), np.array([0, UNKNOWN])) == UNKNOWN).all()
 
 
+def test_unused_factors_do_not_run_away_in_a_long_fit():
+    random = np.random.default_rng(0)
+    for seed in range(60):
+        bought = scipy.sparse.csr_array(np.tri(*random.integers(1, 12, 2)))
+        model = ImplicitALS(16, 1000, 1e-6, iterations=200, seed=seed).fit(bought)
+        assert np.abs(model.user_factors @ model.item_factors.T).max() < 100
+
+
 @given(
     shape=st.tuples(st.integers(1, 12), st.integers(1, 12)),
     rank=st.sampled_from([1, 3, 64]),

@@ -97,11 +97,9 @@ def assert_night_stops(cli, lake, monkeypatch, variables, cause):
     assert lake.root.files() == before
 
 
-def test_a_store_that_is_down_or_silent_is_a_clear_error(cli, moved, monkeypatch):
-    with socket.create_server((LOOPBACK, 0)) as silent:
-        for port in (free_port(), silent.getsockname()[1]):
-            endpoint = {"AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{port}"}
-            assert_night_stops(cli, moved, monkeypatch, endpoint, "does not answer")
+def test_a_store_that_is_down_is_a_clear_error(cli, moved, monkeypatch):
+    endpoint = {"AWS_ENDPOINT_URL": f"http://{LOOPBACK}:{free_port()}"}
+    assert_night_stops(cli, moved, monkeypatch, endpoint, "does not answer")
 
 
 def test_a_missing_bucket_or_key_is_named(cli, moved, monkeypatch):
@@ -111,18 +109,20 @@ def test_a_missing_bucket_or_key_is_named(cli, moved, monkeypatch):
     assert_night_stops(cli, moved, monkeypatch, no_keys, "no credentials")
 
 
-def test_a_store_that_goes_down_in_the_night_leaves_the_current_version(cli, moved, monkeypatch):
-    put, down = StoredPath.put, f"http://{LOOPBACK}:{free_port()}"
-    monkeypatch.setattr(locks, "LEASE_SECONDS", 3)
-    with monkeypatch.context() as patch:
+def test_a_store_that_goes_silent_in_publishing_leaves_the_current_version(cli, moved, monkeypatch):
+    put, silent_since = StoredPath.put, []
+    with monkeypatch.context() as patch, socket.create_server((LOOPBACK, 0)) as silent:
 
         def put_until_publishing(path, source):
             if "versions" in path.key.parts and path.name == "report.html":
-                patch.setenv("AWS_ENDPOINT_URL", down)
+                patch.setenv("AWS_ENDPOINT_URL", f"http://{LOOPBACK}:{silent.getsockname()[1]}")
+                silent_since.append(time.monotonic())
             put(path, source)
 
         patch.setattr(StoredPath, "put", put_until_publishing)
         night = cli("run")
+    assert time.monotonic() - silent_since[0] < 60
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 3)  # the night could not give its lease back
     assert night.code == 1 and "does not answer" in night.err
     assert [each.name for each in all_versions(moved)] == [current_name(moved)] == [current().name]
     assert cli("run").code == 0
@@ -161,7 +161,7 @@ def test_a_writer_killed_at_any_write_leaves_whole_versions(store, monkeypatch, 
                 publish(lake, name, "new")
             break
         except Killed:
-            assert not any(each.is_damaged() for each in all_versions(lake))
+            assert not any(each.is_damaged() for each in (open_version(lake), *all_versions(lake)))
         with writing(lake):
             version = open_version(lake)
             assert not version.is_damaged() and shown_in_current(lake) == {version.name}
@@ -202,6 +202,17 @@ def test_a_lease_lasts_while_it_is_renewed_and_a_sleeper_stops_writing(store, mo
     heir.release()
 
 
+def test_a_worker_stops_writing_when_its_run_has_ended(store):
+    folder = new_bucket()
+    with holding(folder / ".lock"):
+        held = locks.leases()
+        with locks.on_behalf_of(held):
+            replace_json("in time", folder / "raw.json")
+    with locks.on_behalf_of(held), pytest.raises(StoreError, match="no longer holds"):
+        replace_json("late", folder / "raw.json")
+    assert read_json(folder / "raw.json") == "in time"
+
+
 def test_a_store_that_ignores_conditions_is_refused(store, monkeypatch):
     folder = new_bucket()
     with bucket.asking_about("") as files:
@@ -228,7 +239,7 @@ FILES = [
     "empty/readme.md",
 ]
 PATTERNS = """. a.csv odd[1].csv notes.md *.csv * old old/ day=* */*.parquet **/*.csv _late
-_late/*.csv ?.csv missing.csv missing/*.csv empty"""
+_late/*.csv ?.csv *.* **.csv ** missing.csv missing/*.csv empty"""
 
 
 def test_sources_match_as_they_do_on_a_disk(store, tmp_path):

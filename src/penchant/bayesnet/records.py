@@ -18,6 +18,7 @@ from penchant.schemas.ids import as_ids
 
 MISSING = -1
 MOST_STATES = 10_000
+CELLS_PER_RUN = 150_000
 WEIGHT = "__weight"
 
 States = Mapping[str, Sequence[str]]
@@ -153,7 +154,7 @@ def _encode(table: pl.DataFrame, states: dict[str, list[str]]) -> dict[str, np.n
 
 def _of_text(table: pl.DataFrame) -> tuple[dict[str, list[str]], dict[str, np.ndarray]]:
     """States and codes, without the cost of a polars query for each column."""
-    runs = compute.in_runs(table.get_columns(), compute.thread_count())
+    runs = compute.in_runs(table.get_columns(), 1 + table.height * table.width // CELLS_PER_RUN)
     found = dict(zip(table.columns, chain(*compute.map(_coded_together, runs)), strict=True))
     states = {name: own for name, (own, _) in found.items()}
     _refuse_too_many(states)

@@ -8,9 +8,9 @@ import numpy as np
 
 from penchant import compute
 from penchant.bayesnet.dependence import Coded
-from penchant.bayesnet.parents import Rule, newcomers, refine
 from penchant.bayesnet.graph import Graph
 from penchant.bayesnet.network import MOST_CELLS
+from penchant.bayesnet.parents import Rule, newcomers, refine
 from penchant.bayesnet.records import Records
 from penchant.errors import InputError, UnknownNameError
 

@@ -1,15 +1,15 @@
 """Commands that look after a lake: its versions, its freshness and the people in it."""
 
-import shutil
-import tempfile
+import time
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from penchant.cli.options import JsonOption, LakeOption, VersionOption, open_lake
 from penchant.cli.terminal import print_json, print_table, say
+
+SECONDS_FOR_THE_BROWSER = 15
 
 WhyOption = Annotated[str, typer.Option(help="The reason, for the history.")]
 
@@ -22,12 +22,13 @@ def report(
     """Print where a version's HTML report is."""
     from penchant.lake.versions import open_version
 
-    path = open_version(open_lake(lake), version).report
-    say(str(path))
+    opened = open_version(open_lake(lake), version)
+    say(str(opened.report))
     if show:
-        if not isinstance(path, Path):  # the browser needs a copy that outlives this command
-            path = Path(shutil.copy(path.fetch(), tempfile.mkdtemp(prefix="penchant-report-")))
+        path = opened.part(opened.report.name)
         typer.launch(path.absolute().as_uri())
+        if path != opened.report:  # a copy from a store, which goes when this command ends
+            time.sleep(SECONDS_FOR_THE_BROWSER)
 
 
 def status(

@@ -12,6 +12,7 @@ from distributed import get_worker
 from penchant import compute
 from penchant.cluster.parcels import Parcel
 from penchant.errors import ClusterError
+from penchant.lake.locks import on_behalf_of
 from penchant.lake.stages import code_fingerprint
 
 # Small enough for a message's memory to be reused by the next.
@@ -54,11 +55,12 @@ class Shelf:
             ) from None
         return Sealed(None)
 
-    def run(self, key: int, work: Callable[..., Any], shared: Sealed) -> Sealed:
+    def run(self, key: int, work: Callable[..., Any], shared: Sealed, leases: Sealed) -> Sealed:
         context = copy_context()
         context.run(compute.worker_threads.set, self.threads)
         own = (self.kept[each.key] if isinstance(each, Table) else each for each in shared.content)
-        return Sealed(context.run(self.kept[key].map, work, *own))
+        with on_behalf_of(leases.content):
+            return Sealed(context.run(self.kept[key].map, work, *own))
 
     # These two are coroutines, so that workers can ask each other at the same time.
     async def rows(self, key: int, start: int, stop: int) -> np.ndarray:

@@ -18,6 +18,7 @@ from penchant.cluster.shelf import Sealed, Shelf, Table, pieces
 from penchant.errors import ClusterError, WorkerLostError
 from penchant.lake import Lake
 from penchant.lake.files import remove
+from penchant.lake.locks import leases
 from penchant.lake.scratch import UNFINISHED
 from penchant.lake.stages import code_fingerprint
 
@@ -177,7 +178,8 @@ class KeptThere:
     def map(self, work: Callable[..., Any], *shared: Any) -> list[Any]:
         given = Sealed([each._spread() if isinstance(each, KeptThere) else each for each in shared])
         self._is_spread = False
-        calls = [self.cluster.start(each, "run", self.key, work, given) for each in self.workers]
+        arguments = self.key, work, given, Sealed(leases())
+        calls = [self.cluster.start(each, "run", *arguments) for each in self.workers]
         return [block for answer in self.cluster.finish(calls) for block in answer.content]
 
     def table(self) -> np.ndarray:

@@ -73,13 +73,18 @@ def _in_store(pattern: StoredPath, foreign: list[StoredPath]) -> tuple[bool, lis
         base = StoredPath(
             next(each for each in pattern.key.parents if not glob.has_magic(str(each)))
         )
-        wanted = glob_translate(str(pattern.key.relative_to(base.key)))
+        parts = pattern.key.relative_to(base.key).parts
+        # As on a disk, two stars are special only by themselves.
+        plain = (part if part == "**" else re.sub(r"\*+", "*", part) for part in parts)
+        wanted = glob_translate("/".join(plain))
         listing = base.files() if glob.has_magic(str(pattern)) else {}
     avoided = {each.key for each in foreign} - {pattern.key, *pattern.key.parents}
     is_there, files = False, []
     for path, stamp in sorted(listing.items()):
         name = path.key.relative_to(base.key)
-        match = next((each for each in (name, *name.parents) if re.match(wanted, str(each))), None)
+        match = next(
+            (each for each in (name, *name.parents[:-1]) if re.match(wanted, str(each))), None
+        )
         if match is None or not avoided.isdisjoint((path.key, *path.key.parents)):
             continue
         is_there = True
@@ -101,11 +106,12 @@ def _on_disk(pattern: Path, foreign: list[Path]) -> tuple[bool, list[Found]]:
     paths = {
         path for path in paths if avoided.isdisjoint((path.resolve(), *path.resolve().parents))
     }
-    return bool(matches), [
-        Found(path, path.relative_to(base).as_posix(), stamp)
-        for path in sorted(paths)
-        if (stamp := stamp_of(path))
-    ]
+    files = []
+    for path in sorted(paths):
+        if (stamp := stamp_of(path)) is None:
+            raise InputError(f"{path} is a link to a file that does not exist.")
+        files.append(Found(path, path.relative_to(base).as_posix(), stamp))
+    return bool(matches), files
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -116,6 +116,8 @@ def _bring_in(file: SourceFile, lake: Lake, forgotten: Forgotten) -> InputFile:
             write_json(write_raw(file, scratch, forgotten), scratch / READING)
             if stamp_of(file.origin) != stamp:
                 raise file.refusal("it changed while it was read. Run again when it is complete.")
+            if lake.forgotten().digests != forgotten.digests:  # a worker outlived its run
+                raise file.refusal("someone was erased while it was read. Run again.")
         drop_copy(raw)  # a worker outlives the night, and must keep nothing of anyone
     return InputFile(
         table=file.table,

@@ -19,7 +19,9 @@ PATIENCE = {
     "read_timeout": 12,
     "retries": {"mode": "standard", "total_max_attempts": 3},
 }
-# For this long after that, tidying up fails at once, and does not wait all over again.
+# Those limits do not cover sending, so a small write has one of its own.
+SECONDS_TO_WRITE = 25
+# For this long after giving up, tidying up fails at once, and does not wait all over again.
 SECONDS_GIVEN_UP = 3
 CONFLICTS = {"PreconditionFailed", "ConditionalRequestConflict"}
 

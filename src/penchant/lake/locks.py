@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from filelock import FileLock, Timeout
 
 from penchant.errors import StoreError
-from penchant.lake.bucket import ConflictError, asking_about
+from penchant.lake.bucket import SECONDS_TO_WRITE, ConflictError, asking_about
 from penchant.lake.files import Location
 from penchant.lake.stored import StoredPath, guards
 
@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 LEASE_SECONDS = 60.0
 RENEWALS_PER_LEASE = 6
 SECONDS_BETWEEN_LOOKS = 0.5
+SECONDS_FOR_A_RENEWAL = 5
+
+_held: dict[str, StoredPath] = {}
 
 
 @contextmanager
@@ -39,6 +42,28 @@ def holding(path: Location, when_waiting: str | None = None) -> Iterator[None]:
         lock.release()
 
 
+def leases() -> dict[str, StoredPath]:
+    """Those that this process holds, for `on_behalf_of`."""
+    return dict(_held)
+
+
+@contextmanager
+def on_behalf_of(held: dict[str, StoredPath]) -> Iterator[None]:
+    """Let a worker write only for as long as the run that it works for has its leases."""
+
+    def confirm() -> None:
+        for holder, path in held.items():
+            if Lease(path).read()[0] != holder:
+                raise StoreError(f"The run no longer holds {path.parent}.")
+
+    if held:
+        guards[confirm] = next(iter(held.values())).parent
+    try:
+        yield
+    finally:
+        guards.pop(confirm, None)
+
+
 class Lease:
     """An object that its holder keeps rewriting, each time on condition that no one else has.
 
@@ -54,7 +79,7 @@ class Lease:
     def acquire(self, blocking: bool = True) -> None:
         watched, since = None, time.monotonic()
         while True:
-            holder, self._tag = self._read()
+            holder, self._tag = self.read()
             if self._tag != watched:
                 watched, since = self._tag, time.monotonic()
             is_free = holder is None or time.monotonic() - since > LEASE_SECONDS
@@ -64,7 +89,7 @@ class Lease:
                 raise Timeout(str(self.path))
             time.sleep(SECONDS_BETWEEN_LOOKS)
         self._require_conditions()
-        guards[self.confirm] = self.path.parent
+        guards[self.confirm], _held[self.holder] = self.path.parent, self.path
         threading.Thread(target=self._keep_renewing, daemon=True).start()
 
     def confirm(self, margin: float = 0.5) -> None:
@@ -81,15 +106,19 @@ class Lease:
     def release(self) -> None:
         del guards[self.confirm]
         self._released.set()
-        with self._renewing, suppress(StoreError):  # then it runs out
-            self._write(None)
+        _held.pop(self.holder)
+        # Where the store is slow to answer, or does not, the lease runs out instead.
+        if self._renewing.acquire(timeout=SECONDS_FOR_A_RENEWAL):
+            with suppress(StoreError):
+                self._write(None)
+            self._renewing.release()
 
     def _keep_renewing(self) -> None:
         while not self._released.wait(LEASE_SECONDS / RENEWALS_PER_LEASE):
             with suppress(StoreError):  # the next write will find out
                 self.confirm(margin=0)
 
-    def _read(self) -> tuple[str | None, str | None]:
+    def read(self) -> tuple[str | None, str | None]:
         """The holder and the tag. In this order of asking, a stale tag can only fail a write."""
         with suppress(FileNotFoundError):
             if stamp := self.path.stamp():
@@ -104,7 +133,7 @@ class Lease:
         )
         if tag is None:
             # An earlier write of ours may have arrived, although its answer did not.
-            found, tag = self._read()
+            found, tag = self.read()
             if found != self.holder or tag == self._tag:
                 return False
             self._tag = tag
@@ -115,7 +144,10 @@ class Lease:
     def _put(self, holder: str | None, condition: dict[str, str]) -> str | None:
         content = json.dumps({"holder": holder, "write": uuid.uuid4().hex}).encode()
         with suppress(ConflictError, FileNotFoundError), asking_about(str(self.path)) as store:
-            return store.pipe_file(str(self.path.key), content, **condition)["ETag"].strip('"')
+            answer = store.pipe_file(
+                str(self.path.key), content, timeout=SECONDS_TO_WRITE, **condition
+            )
+            return answer["ETag"].strip('"')
         return None
 
     def _require_conditions(self) -> None:

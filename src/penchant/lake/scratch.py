@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 
 UNFINISHED = ".unfinished-"
+REPLACEMENT = ".replacement-"
+"""A complete folder that is about to take the place of the one with the rest of its name."""
 COPIES = "penchant-copies-"
 
 _locks: list[object] = []

@@ -4,16 +4,21 @@ A store cannot rename. So while a folder is written or removed, a mark stands be
 marked folder does not exist. Work is done on local copies, which last as long as the process.
 """
 
+import asyncio
 from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, Self
 
-from penchant.lake.bucket import asking_about
+from penchant.lake.bucket import SECONDS_TO_WRITE, asking_about
 from penchant.lake.scratch import UNFINISHED, copies_folder, remove_local, scratch_beside
 from penchant.schemas.places import STORE
+
+SECONDS_BETWEEN_PROBES = 8
+LEAST_BYTES_A_SECOND = 100_000
 
 guards: dict[Callable[[], None], "StoredPath"] = {}
 """What must pass before this process changes anything under a folder."""
@@ -59,6 +64,10 @@ class StoredPath:
         found = self._info()
         return _stamp(found) if found.get("type") == "file" else None
 
+    def keeps_history(self) -> bool:
+        """Whether the bucket has versioning, which keeps what this file held before."""
+        return self._info().get("VersionId") not in (None, "null")
+
     def is_file(self) -> bool:
         return self.stamp() is not None
 
@@ -94,7 +103,7 @@ class StoredPath:
     def touch(self) -> None:
         self._pass_guards()
         with asking_about(str(self)) as store:
-            store.pipe_file(str(self.key), b"")
+            store.pipe_file(str(self.key), b"", timeout=SECONDS_TO_WRITE)
 
     def unlink(self) -> None:
         self._pass_guards()
@@ -114,11 +123,7 @@ class StoredPath:
                 path.drop_copy()
         for path, stamp in stored.items():
             if _copied.get(path) != stamp.tag or not path.copy.exists():
-                path.copy.parent.mkdir(parents=True, exist_ok=True)
-                scratch = scratch_beside(path.copy)
-                with asking_about(str(path)) as store:
-                    store.get_file(str(path.key), str(scratch))
-                scratch.replace(path.copy)
+                path._download()
                 _copied[path] = stamp.tag
         return self.copy
 
@@ -128,8 +133,19 @@ class StoredPath:
     def put(self, source: Path) -> None:
         """Become a copy of a local file."""
         self._pass_guards()
+        longest = 2 * SECONDS_TO_WRITE + source.stat().st_size / LEAST_BYTES_A_SECOND
         with asking_about(str(self)) as store:
-            store.put_file(str(source), str(self.key))
+            sending = store._put_file(str(source), str(self.key))
+            upload = asyncio.run_coroutine_threadsafe(
+                asyncio.wait_for(sending, longest), store.loop
+            )
+            try:
+                # A slow link and a dead store look alike from here, so ask it something else.
+                while not wait([upload], SECONDS_BETWEEN_PROBES).done:
+                    self._info()
+                upload.result()
+            finally:
+                upload.cancel()
 
     def take(self, source: Path) -> None:
         """Appear whole as a local file or folder, which is kept as the copy."""
@@ -165,6 +181,16 @@ class StoredPath:
         with suppress(FileNotFoundError), asking_about(str(self)) as store:
             return store.info(str(self.key))
         return {}
+
+    def _download(self) -> None:
+        self.copy.parent.mkdir(parents=True, exist_ok=True)
+        scratch = scratch_beside(self.copy)
+        try:
+            with asking_about(str(self)) as store:
+                store.get_file(str(self.key), str(scratch))
+            scratch.replace(self.copy)
+        finally:
+            remove_local(scratch)
 
     def _empty(self) -> None:
         for file in self.files():

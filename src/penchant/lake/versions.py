@@ -1,6 +1,7 @@
 """Versions: folders that appear whole, and whose manifest shows when they no longer are."""
 
 import hashlib
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,9 +14,11 @@ import polars as pl
 from penchant.errors import LakeError, NewerFormatError, UnknownNameError
 from penchant.lake.files import Location, file_sizes, local, read_json, scan_table, write_json
 from penchant.lake.layout import Lake
+from penchant.lake.scratch import REPLACEMENT
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+VERSION_NAME = re.compile(rf"({re.escape(REPLACEMENT)})?v.*-[0-9a-f]{{8}}")
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Version:
 
     @property
     def name(self) -> str:
-        return self.folder.name
+        return self.folder.name.removeprefix(REPLACEMENT)
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
@@ -123,9 +126,10 @@ def version_name(data_through: datetime | None, recipe: str) -> str:
 
 
 def all_versions(lake: Lake) -> list[Version]:
-    """In no particular order; damaged ones too."""
-    names = sorted(each.name for each in lake.versions.glob("v*-" + "[0-9a-f]" * 8))
-    return [Version(lake.versions / name) for name in names]
+    """In no particular order; damaged ones too. While one is rewritten, its replacement serves."""
+    listed = sorted((each.name for each in lake.versions.glob("*")), reverse=True)
+    versions = (Version(lake.versions / name) for name in listed if VERSION_NAME.fullmatch(name))
+    return sorted({each.name: each for each in versions}.values(), key=lambda each: each.name)
 
 
 def readable_versions(lake: Lake) -> list[Version]:

@@ -12,18 +12,16 @@ from penchant.lake.files import Location, appearing_whole, remove, replace_json
 from penchant.lake.layout import Lake
 from penchant.lake.locks import holding
 from penchant.lake.pointer import holding_pointer
-from penchant.lake.scratch import UNFINISHED, scratch_beside
+from penchant.lake.scratch import REPLACEMENT, UNFINISHED, scratch_beside
 from penchant.lake.stored import StoredPath
 from penchant.lake.versions import FORMAT, read_record
-
-REPLACEMENT = ".replacement-"
 
 
 @contextmanager
 def writing(lake: Lake) -> Iterator[None]:
     """Hold the lake."""
     _refuse_foreign_folder(lake)
-    is_new = not lake.root.exists()
+    is_new = isinstance(lake.root, Path) and not lake.root.exists()
     try:
         with holding(lake.root / ".run.lock", "Another run is using the lake; waiting for it"):
             before = _entries(lake)
@@ -78,7 +76,7 @@ def _put_in_place(replacement: Location) -> None:
 
 def _refuse_foreign_folder(lake: Lake) -> None:
     """Runs replace and prune these names, so they must not be someone's own files."""
-    if lake.root.is_file():
+    if isinstance(lake.root, Path) and lake.root.is_file():
         raise InputError(f"The lake must be a folder, and {lake.root} is a file.")
     folders = (lake.raw, lake.clean, lake.rejected, lake.cache, lake.versions, lake.current)
     taken = [path for path in (*folders, lake.pointer, lake.history) if path.exists()]

@@ -29,6 +29,8 @@ PLAIN_ITERATIONS = 2
 START_SIZE = 0.12
 # Keeps a change of basis invertible where some factors are unused.
 RIDGE = 1e-5
+# Nothing else keeps an unused factor from growing on one side as it shrinks on the other.
+MOST_STRETCH = 100
 TILE_SIZE = 1 << 17
 
 
@@ -124,16 +126,12 @@ class _Side:
         diagonal, stretch = margin * fixed.gramian.diagonal()[None], self.stretch(fixed)[None]
         self.update(_step, fixed.shards, fixed.gramian, diagonal, stretch, np.float32(overshoot))
 
-    def turn(self, basis: np.ndarray) -> None:
-        compute.map(_transform, self.shards, basis)
-        self.gramian = basis.T @ self.gramian @ basis
-        self.costs = basis.T @ self.costs @ basis if self.is_scaled else self.gramian
-
     def stretch(self, other: "_Side") -> np.ndarray:
         """What multiplies each factor's square here, were it rescaled to cost both sides alike."""
         own, others = self.costs.diagonal(), other.costs.diagonal()
         in_use = np.minimum(own, others) > 1e-15
-        return np.sqrt(np.divide(others, own, np.ones_like(own), where=in_use))
+        stretch = np.sqrt(np.divide(others, own, np.ones_like(own), where=in_use))
+        return stretch.clip(1 / MOST_STRETCH, MOST_STRETCH)
 
     def cropped(self, rank: int) -> np.ndarray:
         return np.ascontiguousarray(self.shards.table()[:, :rank])
@@ -157,7 +155,7 @@ def _turn(users: _Side, items: _Side, rank: int, precision: type) -> None:
     for side, basis in ((items, forward), (users, backward)):
         turn = np.zeros_like(side.gramian)
         turn[:rank, :rank] = basis
-        side.turn(turn)
+        side.update(_transform, turn)
 
 
 def _changed(
@@ -180,9 +178,8 @@ def _randomise(tile: _Tile, block: np.ndarray, rank: int, spread: float, seed: i
     block[:, rank:] = block[np.diff(tile.rows.indptr) == 0] = 0
 
 
-def _transform(shard: _Shard, factors: np.ndarray, basis: np.ndarray) -> None:
-    for _, block in shard.blocks(factors):
-        block[:] = block @ basis
+def _transform(tile: _Tile, block: np.ndarray, turn: np.ndarray) -> None:
+    block[:] = block @ turn
 
 
 def _step(

@@ -124,7 +124,7 @@ class _State:
     """Users' counts need no normalising, as their totals are the same after every M-step."""
 
     def __init__(self, purchases: Purchases, start: Counts, estimator: Estimator) -> None:
-        self.estimator, (item_count, self.aspects) = estimator, start.items.shape
+        self.estimator, self.aspects = estimator, start.items.shape[1]
         rows = compute.row_shards(purchases.levels, TILE_SIZE)
         made = compute.map(_tile, rows, purchases.account_weights, start.users, estimator)
         tiles, bought = [tile for tile, _ in made], np.concatenate([each for _, each in made])
@@ -133,7 +133,7 @@ class _State:
         with compute.serial_blas():
             self.items = _Table.in_place_of(padded(start.items, 1), estimator.tempering)
         self.levels = start.levels.astype(np.float64)
-        runs = compute.in_runs(tiles, _shard_count(purchases.levels.nnz, item_count))
+        runs = compute.runs_for_column_sums(tiles, purchases.levels)
         self.shards = compute.keep(_Shard(run, aligned(self.items.powers.shape)) for run in runs)
 
     def iterate(self) -> float:
@@ -160,12 +160,6 @@ class _State:
         exponent = 1 / self.estimator.tempering
         users = np.concatenate(compute.map(_user_counts, self.shards, self.aspects, exponent))
         return Counts(users, self.items.powers[:, : self.aspects] ** exponent, self.levels)
-
-
-def _shard_count(purchases: int, items: int) -> int:
-    """Each returns a table of all items, which must stay small beside its purchases."""
-    per_item = purchases / items
-    return 2 * int(max(per_item / 128, min(per_item / 16, 4), 1))
 
 
 def _tile(

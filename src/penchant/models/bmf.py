@@ -18,10 +18,9 @@ from penchant.models.arguments import checked, history, positions
 from penchant.models.bmf_answers import Liking, NewUsers, fitted_row, with_strangers
 from penchant.models.bmf_chain import effort, sample
 from penchant.models.bmf_features import describe
-from penchant.models.bmf_lanes import LINE
 from penchant.models.bmf_sweep import BIAS, FACTORS, WEIGHT
 from penchant.models.tables import read_rows, write_rows
-from penchant.models.vectors import LANES, full, load, padded, total
+from penchant.models.vectors import LANES, LINE, full, load, padded, total
 from penchant.schemas.bmf import BMFSettings
 from penchant.schemas.columns import ITEM_ID, RATING, USER_ID
 

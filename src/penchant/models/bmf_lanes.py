@@ -7,10 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from penchant.models.vectors import LANES, Width
-
-LINE: Width = (0,)
-"""The width of a single vector."""
+from penchant.models.vectors import LANES
 
 _LINE = ir.VectorType(ir.FloatType(), LANES)
 _PICKS = ir.VectorType(ir.IntType(32), LANES)

@@ -129,8 +129,9 @@ class Side:
         coefficients[-1, WEIGHT] = 1 - 1 / self.steadiness
         # The regression is not trusted beyond the range that it saw.
         rows, is_member = np.empty((len(self.all_features), used), np.float32), self._is_member
-        seen = self.all_features[is_member]
-        others = self.all_features[~is_member].clip(seen.min(axis=0), seen.max(axis=0))
+        others = self.all_features[~is_member].clip(
+            *_ranges(self.all_features, np.flatnonzero(is_member))
+        )
         rows[~is_member] = others @ coefficients[:-1] + coefficients[-1]
         rows[self.members] = rated
         variances = np.r_[np.zeros(self.columns.start), 1 / self.prior.precisions] * units**2
@@ -151,3 +152,15 @@ def _standardised(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-6)
     centred *= scale
     return result, centre, scale
+
+
+@compute.kernel
+def _ranges(features: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    lowest, highest = features[rows[0]].copy(), features[rows[0]].copy()
+    for row in rows:
+        for k in range(len(lowest)):
+            lowest[k], highest[k] = (
+                min(lowest[k], features[row, k]),
+                max(highest[k], features[row, k]),
+            )
+    return lowest, highest

@@ -11,8 +11,8 @@ import numpy as np
 
 from penchant.compute import kernel
 from penchant.models.bmf_bundles import HEAVY, Bundles
-from penchant.models.bmf_lanes import LINE, gather, sqrt
-from penchant.models.vectors import LANES, Vector, empty_rows, full, load, store, total
+from penchant.models.bmf_lanes import gather, sqrt
+from penchant.models.vectors import LANES, LINE, Vector, empty_rows, full, load, store, total
 
 WEIGHT, BIAS, FACTORS = range(3)
 

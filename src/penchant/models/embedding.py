@@ -1,5 +1,7 @@
 """Users and items as points, close together where their purchases are alike."""
 
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +10,7 @@ import scipy.sparse
 from penchant import compute
 from penchant.compute import Rows, kernel
 from penchant.dataset.pairs import totals_by
-from penchant.models.bmf_lanes import LINE
-from penchant.models.vectors import LANES, empty_rows, full, load, padded, store
+from penchant.models.vectors import LANES, LINE, empty_rows, full, load, padded, store
 
 POWER_STEPS = 6
 # Items count as bought this much more often, so that tiny cliques don't claim dimensions.
@@ -64,11 +65,13 @@ def _svd(matrix: scipy.sparse.csr_array, items: np.ndarray) -> tuple[np.ndarray,
     """By subspace iteration: both sides' coordinates, and the users' basis."""
     if not items.size:
         return np.empty((matrix.shape[0], 0), np.float32), items, items
-    by_user, by_item = compute.row_shards(matrix), compute.row_shards(matrix.T.tocsr())
+    shards = compute.runs_for_column_sums(compute.row_shards(matrix), matrix)
+    rows = empty_rows(matrix.shape[0], items.shape[1])
     for _ in range(POWER_STEPS):
         basis = items @ _whitening(items)
-        users = _product(by_user, basis)
-        items = _product(by_item, users)
+        wide = padded(np.pad(basis, [(0, 0), (0, rows.shape[1] - basis.shape[1])]))
+        items = reduce(iadd, compute.map(_there_and_back, shards, wide, rows))[:, : basis.shape[1]]
+    users = rows[:, : basis.shape[1]]
     rotation = _whitening(users)
     return users @ rotation, items @ rotation, basis @ rotation
 
@@ -80,22 +83,24 @@ def _whitening(vectors: np.ndarray) -> np.ndarray:
     return (axes[:, real] / np.sqrt(squares[real])).astype(np.float32)
 
 
-def _product(shards: list[Rows], vectors: np.ndarray) -> np.ndarray:
-    return np.concatenate(compute.map(_block, shards, padded(vectors)))[:, : vectors.shape[1]]
-
-
-def _block(rows: Rows, vectors: np.ndarray) -> np.ndarray:
-    product = empty_rows(len(rows.indptr) - 1, vectors.shape[1])
-    _multiply(rows, vectors, product)
-    return product
+def _there_and_back(tiles: list[Rows], basis: np.ndarray, users: np.ndarray) -> np.ndarray:
+    """Fill in these users' coordinates, and return their part of the items'."""
+    items = compute.aligned(basis.shape)
+    for rows in tiles:
+        _multiply(rows, basis, users[rows.span], items)
+    return items
 
 
 @kernel
-def _multiply(rows: Rows, vectors: np.ndarray, product: np.ndarray) -> None:
-    tiles = vectors.shape[1] // LANES
-    for row in range(len(product)):
-        for tile in range(tiles):
-            line = full(0, LINE)
-            for entry in range(rows.indptr[row], rows.indptr[row + 1]):
-                line += rows.values[entry] * load(vectors, rows.indices[entry] * tiles + tile, LINE)
-            store(product, row * tiles + tile, line)
+def _multiply(rows: Rows, basis: np.ndarray, users: np.ndarray, items: np.ndarray) -> None:
+    lines = basis.shape[1] // LANES
+    for user in range(len(users)):
+        entries = range(np.uint64(rows.indptr[user]), np.uint64(rows.indptr[user + 1]))
+        for line in range(lines):
+            point = full(0, LINE)
+            for entry in entries:
+                point += rows.values[entry] * load(basis, rows.indices[entry] * lines + line, LINE)
+            store(users, user * lines + line, point)
+            for entry in entries:
+                place = rows.indices[entry] * lines + line
+                store(items, place, load(items, place, LINE) + rows.values[entry] * point)

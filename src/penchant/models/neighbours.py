@@ -15,7 +15,9 @@ from penchant.dataset.ids import scramble
 from penchant.dataset.pairs import LAST_AT
 from penchant.errors import InputError
 from penchant.lake.files import read_table, write_table
+from penchant.models.vectors import LANES, LINE, prefetch
 
+AHEAD = 6
 TABLES = ("together", "following")
 
 
@@ -139,6 +141,10 @@ def _nearest_items(
     for row in range(rows):
         found = 0
         for entry in range(buyers_indptr[row], buyers_indptr[row + 1]):
+            if entry + AHEAD < len(buyers):
+                prefetch(history_indptr, buyers[entry + AHEAD] // 8, LINE)
+                for line in range(-1, 2):
+                    prefetch(history, places[entry + AHEAD] // LANES + line, LINE)
             user, place = buyers[entry], places[entry]
             start = max(place - reach, history_indptr[user])
             others = history[start : min(place + reach + 1, history_indptr[user + 1])]

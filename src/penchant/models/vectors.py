@@ -22,6 +22,8 @@ LANES = 16
 
 Width: TypeAlias = tuple[int, ...]
 """A zero for every `LANES` columns: numba knows a tuple's length when it compiles."""
+LINE: Width = (0,)
+"""The width of a single vector."""
 Vector: TypeAlias = Any
 
 _CHUNK = ir.VectorType(ir.FloatType(), LANES)

@@ -22,6 +22,7 @@ from penchant.lake.files import (
 )
 from penchant.lake.forgotten import Forgotten
 from penchant.lake.pointer import holding_pointer
+from penchant.lake.stored import StoredPath
 from penchant.lake.versions import Version, all_versions, seal
 from penchant.lake.writing import replacing_folder, writing
 from penchant.operations.retention import all_raw_folders
@@ -42,6 +43,10 @@ def forget(lake: Lake, user_ids: Sequence[str]) -> dict[str, bool]:
         _unfinished_mark(lake).touch()
         lake.forgotten().including(stored_as).write(lake.forgotten_record)
         found = finish_forgetting(lake)
+    if isinstance(lake.forgotten_record, StoredPath) and lake.forgotten_record.keeps_history():
+        log.warning(
+            "The bucket has versioning: its noncurrent objects hold them until they expire."
+        )
     return {given: each in found for given, each in zip(user_ids, stored_as, strict=True)}
 
 
@@ -56,7 +61,7 @@ def finish_forgetting(lake: Lake) -> set[str]:
     with holding_pointer(lake):
         for version in all_versions(lake):
             found |= _erase_from_version(version, forgotten)
-        if not isinstance(lake.current, Path):  # copies, where a disk has a link
+        if isinstance(lake.current, StoredPath):  # copies, where a disk has a link
             found |= _erase_rows(lake.current, _rows_to_erase(lake.current, forgotten))
     _unfinished_mark(lake).unlink()
     return found

@@ -42,10 +42,13 @@ class Model:
     @property
     def published(self) -> Published:
         """Opened afresh when `penchant forget` has rewritten the version."""
-        if (written := stamp_of(self._manifest)) is None:
-            raise LakeError(f"Version {self.version} is no longer in {self.lake.root}.")
-        if self._opened is None or self._opened[0] != written:
-            self._opened = written, Published(open_version(self.lake, self.version))
+        written = stamp_of(self._manifest)
+        if written is None or self._opened is None or self._opened[0] != written:
+            try:
+                self._opened = written, Published(open_version(self.lake, self.version))
+            except UnknownNameError:
+                gone = f"Version {self.version} is no longer in {self.lake.root}."
+                raise LakeError(gone) from None
         return self._opened[1]
 
     @property
