@@ -10,7 +10,7 @@ from benchmarks.results import Result, Table, summary
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("suite", choices=["accuracy", "speed"])
+    parser.add_argument("suite", choices=["accuracy", "speed", "scale"])
     parser.add_argument("parts", nargs="*", help="modules of the suite (default: all)")
     parser.add_argument("--runs", type=int, default=3, help="seeds or repeats (default: 3)")
     arguments = parser.parse_args()

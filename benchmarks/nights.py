@@ -15,11 +15,13 @@ import polars as pl
 
 from penchant.lake import Lake
 from penchant.lake.versions import Version, open_version
-from penchant.simulate import simulate_shop
+from penchant.simulate import ISO_TIME, simulate_branches, simulate_shop
 
 PENCHANT = str(Path(sys.executable).with_name("penchant"))
 EXAMPLES = Path(__file__).parents[1] / "examples"
 NEW_SHARE = 0.01
+EVENTS_PER_FILE = 10_000_000
+SOURCES = 'events = ["events*.csv"]\nitems = "items.csv"\nusers = "users.csv"\n'
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def two_nights(folder: Path, events: pl.DataFrame, file: str) -> tuple[Night, Ni
     old = round(events.height * (1 - NEW_SHARE))
     nights = []
     for rows in (events.head(old), events):
-        rows.write_csv(folder / file, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+        rows.write_csv(folder / file, datetime_format=ISO_TIME)
         nights.append(night(folder))
     return nights[0], nights[1]
 
@@ -84,9 +86,21 @@ def two_nights(folder: Path, events: pl.DataFrame, file: str) -> tuple[Night, Ni
 def simulated_nights(events: int) -> tuple[Night, Night]:
     folder, shop = new_folder(), simulate_shop(events * 104 // 100)  # repeated lines drop out
     shop.write(folder)
-    sources = 'events = ["events.csv"]\nitems = "items.csv"\nusers = "users.csv"\n'
-    (folder / "penchant.toml").write_text(sources)
+    (folder / "penchant.toml").write_text(SOURCES)
     return two_nights(folder, shop.events.head(events), "events.csv")
+
+
+def large_shop(events: int) -> Path:
+    """The folder of a simulated shop's settings and exports, in files of ten million events."""
+    folder, files = new_folder(), -(-events // EVENTS_PER_FILE)
+    for number, shop in enumerate(simulate_branches(events * 104 // 100, files)):
+        shop.events.head(events // files).write_csv(
+            folder / f"events-{number}.csv", datetime_format=ISO_TIME
+        )
+    shop.items.write_csv(folder / "items.csv")
+    shop.users.write_csv(folder / "users.csv")
+    (folder / "penchant.toml").write_text(SOURCES)
+    return folder
 
 
 def large_lake() -> Path:

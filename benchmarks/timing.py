@@ -46,19 +46,21 @@ def per_iteration(fit: Callable[[int], object], counts: tuple[int, int], runs: i
     return (long.seconds - short.seconds) / (counts[1] - counts[0])
 
 
-def iteration_times(fit: Callable[[], object]) -> list[float]:
-    """The seconds of each whole iteration of one of our models, serial work included."""
-    times, progress = [], compute.progress
+def iteration_costs(
+    fit: Callable[[], object], meter: Callable[[], float] = time.perf_counter
+) -> list[float]:
+    """What each whole iteration of one of our models takes, serial work included."""
+    costs, progress = [], compute.progress
 
     def timed(steps, label):
         for step in progress(steps, label):
-            started = time.perf_counter()
+            started = meter()
             yield step
-            times.append(time.perf_counter() - started)
+            costs.append(meter() - started)
 
     with mock.patch.object(compute, "progress", timed):
         fit()
-    return times
+    return costs
 
 
 def _time(contender: Callable[[], Any]) -> Timing:

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import matrices
 from benchmarks.results import Result
-from benchmarks.timing import iteration_times, race
+from benchmarks.timing import iteration_costs, race
 from penchant.dataset import Dataset
 from penchant.models import AspectModel, BiasedMF, ImplicitALS
 from penchant.models.top import top_items
@@ -33,7 +33,7 @@ def scaling(name: str, runs: int) -> Iterator[Result]:
         "an EM iteration": partial(AspectModel(16, iterations=30, tolerance=0).fit, dataset),
         "a BMF sweep": partial(BiasedMF(factors=30, sweeps=12, purchase_factors=0).fit, rated),
     }
-    stages = {what: partial(iteration_times, fit) for what, fit in fits.items()}
+    stages = {what: partial(iteration_costs, fit) for what, fit in fits.items()}
     stages["top-10 lists"] = lambda: [race({"": lists}, 1)[""].seconds]
     for what, times in stages.items():
         laps = [[on_threads(count, times) for count in (1, 2)] for _ in range(runs)]

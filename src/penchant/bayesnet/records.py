@@ -166,7 +166,8 @@ def _coded_together(columns: list[pl.Series]) -> list[tuple[list[str], np.ndarra
     cells = pl.concat(columns).cast(pl.Categorical(words))
     labels = words.to_series().to_list()
     numbers = cells.to_physical().fill_null(len(labels)).to_numpy().reshape(len(columns), -1)
-    coded, code_of = [], np.full(len(labels) + 1, MISSING, np.int16)
+    coded: list[tuple[list[str], Any]] = []
+    code_of = np.full(len(labels) + 1, MISSING, np.int16)
     for column in numbers:
         used = np.bincount(column)[: len(labels)].nonzero()[0].tolist()
         used.sort(key=labels.__getitem__)

@@ -1,0 +1,1 @@
+"""Beyond one process, and beyond ten million events."""
