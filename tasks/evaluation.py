@@ -10,7 +10,6 @@ from penchant.evaluation.hindsight import hindsight
 from penchant.evaluation.tuning import Tuning
 from penchant.lake.files import read_json, write_json, write_table
 from penchant.lake.versions import Version
-from penchant.models import BiasedMF, ImplicitALS
 from penchant.schemas.columns import RATING
 from penchant.schemas.settings import Settings
 from penchant.tasks.data import Cuts
@@ -47,8 +46,8 @@ def measure_unrated(models: Fitted, cuts: Cuts, settings: Settings) -> dict[str,
         return None
 
     def build(folder: Path) -> None:
-        fitted = BiasedMF.load(bmf), ImplicitALS.load(models.als)
-        write_json(value_of_unrated(dataset, *fitted, cuts.test(), settings), folder / METRICS)
+        found = value_of_unrated(dataset, bmf, models.als, cuts.test(), settings)
+        write_json(found, folder / METRICS)
 
     inputs = [bmf, models.als, settings.evaluation]
     return read_json(built(settings, "unrated", inputs, build) / METRICS)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
 from uuid import UUID
 
+import pyarrow
 from prefect import State, get_run_logger, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
@@ -87,6 +88,8 @@ def stage(
         def timed(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
             started, record = time.perf_counter(), journal()
             result = work(*arguments, **keywords)
+            # The C library would keep what a stage has freed: gigabytes, for a large shop.
+            pyarrow.system_memory_pool().release_unused()
             seconds = time.perf_counter() - started
             record.seconds[name] = round(record.seconds.get(name, 0) + seconds, 3)
             log.info("  %-22s%6.1f s", name, seconds)

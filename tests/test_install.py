@@ -72,6 +72,10 @@ def test_the_demo_runs_beside_the_user_s_own_flows_and_tasks(source, packaged, t
     (site,) = venv.glob("lib/*/site-packages")
     assert next(site.glob("penchant-*/top_level.txt")).read_text().split() == ["penchant"]
 
+    # Read-only as far as caches go, and for root too.
+    for package in list((site / "penchant").glob("**/")):
+        (package / "__pycache__").touch()
+
     own = {folder / "flows/__init__.py": "1 / 0", folder / "tasks.py": "1 / 0"}
     for path, text in (own | {watcher / "sitecustomize.py": WATCH_SOCKETS}).items():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -80,7 +84,9 @@ def test_the_demo_runs_beside_the_user_s_own_flows_and_tasks(source, packaged, t
         tmp_path / "prefect",
         PYTHONPATH=os.pathsep.join([str(watcher), str(folder)]),
         HOSTS_SEEN=str(tmp_path / "hosts"),
+        XDG_CACHE_HOME=str(tmp_path / "cache"),
     )
+    environment.pop("NUMBA_CACHE_DIR", None)
     environment.pop("CI", None)  # which alone would keep some telemetry quiet
     demo = run(venv / "bin/penchant", "demo", "--size", "5000", cwd=folder, env=environment)
 
@@ -88,3 +94,9 @@ def test_the_demo_runs_beside_the_user_s_own_flows_and_tasks(source, packaged, t
     assert "Traceback" not in demo.stderr
     assert (folder / "data_lake/current/report.html").stat().st_size > 50_000
     assert set((tmp_path / "hosts").read_text().split()) - {"::1", "localhost"} == {"127.0.0.1"}
+    assert list((tmp_path / "cache/numba").rglob("als_kernels.*.nbc"))
+
+    for extra, setting in {"dask": "cluster.address=local", "s3": "items=s3://shop/a.csv"}.items():
+        command = venv / "bin/penchant", "demo", "--size", "5000", "--set", setting
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+        assert done.returncode == 1 and f'pip install ".[{extra}]"' in done.stderr

@@ -18,7 +18,8 @@ from penchant.models.als import ImplicitALS
 ALPHA, PENALTY, ITERATIONS = 10, 10, 10
 CLOSE_ENOUGH = 1.002
 RANKS = (16, 50, 64, 128, 256)
-AT_EVERY_RANK = ("dense 100k", "long-tailed 100k", "dense 1M", "long-tailed 1M")
+# The peers take minutes on more events than this, so there everyone is timed once.
+MOST_REPEATED = 2_000_000
 
 Factors = tuple[np.ndarray, np.ndarray]
 
@@ -63,32 +64,37 @@ def loss(purchases: scipy.sparse.csr_matrix, users: np.ndarray, items: np.ndarra
     total = np.vdot(users.T @ users, items.T @ items)
     total += PENALTY * (np.vdot(users, users) + np.vdot(items, items))
     rows, columns = purchases.nonzero()
-    for span in compute.spans(len(rows), 4096):
+
+    def of_purchases(span: slice) -> float:
         scores = np.einsum("nf,nf->n", users[rows[span]], items[columns[span]])
-        total += np.sum((1 + ALPHA) * (1 - scores) ** 2 - scores**2)
-    return float(total / len(rows))
+        return np.sum((1 + ALPHA) * (1 - scores) ** 2 - scores**2)
+
+    return float(total + sum(compute.map(of_purchases, compute.spans(len(rows), 512)))) / len(rows)
 
 
-def iterations_to(goal: float, purchases: scipy.sparse.csr_matrix, rank: int) -> int:
-    """The fewest of a few counts that reach the loss, or else the greatest."""
-    counts = (6, 8, 10, 12, 14, 16)
-    return next((n for n in counts if loss(purchases, *ours(purchases, rank, n)) <= goal), 16)
+def iterations_to(goal: float, purchases: scipy.sparse.csr_matrix, rank: int) -> tuple[int, float]:
+    """The fewest of a few counts that reach the loss, or else the greatest; and its loss."""
+    for count in (6, 8, 10, 12, 14, 16):
+        if (reached := loss(purchases, *ours(purchases, rank, count))) <= goal:
+            break
+    return count, reached
 
 
 def compare(name: str, rank: int, runs: int) -> Result:
     purchases, peers = matrices.matrix(name), {"irspack": irspack, "implicit": implicit}
     fits = {who: partial(fit, purchases, rank) for who, fit in peers.items()}
-    trial = race(fits, runs if purchases.nnz < 2_000_000 else 1)
+    is_large = purchases.nnz > MOST_REPEATED
+    trial = race(fits, 1 if is_large else runs)
     peer = min(peers, key=lambda who: trial[who].seconds)
     theirs = loss(purchases, *trial[peer].outcome)
-    needed = iterations_to(CLOSE_ENOUGH * theirs, purchases, rank)
+    needed, own = iterations_to(CLOSE_ENOUGH * theirs, purchases, rank)
     contenders = {
         "ours": partial(ours, purchases, rank, needed),
         "as many": partial(ours, purchases, rank),
-        peer: fits[peer],
     }
-    timings = race(contenders, runs)
-    own = loss(purchases, *timings["ours"].outcome)
+    timings = (
+        trial | race(contenders, 1) if is_large else race(contenders | {peer: fits[peer]}, runs)
+    )
     ratio, at_ten = (timings[peer].seconds / timings[who].seconds for who in ("ours", "as many"))
     return Result(
         f"ALS, {matrices.label(name)}, rank {rank}",
@@ -104,5 +110,5 @@ def measure(runs: int) -> Iterator[Result]:
     for fit in (irspack, implicit):
         fit(matrices.matrix("dense 100k"), 16)  # so that no import is timed
     for name in matrices.names():
-        for rank in RANKS if name in AT_EVERY_RANK else (64,):
+        for rank in RANKS if name in matrices.SIMULATED else (64,):
             yield compare(name, rank, runs)

@@ -16,7 +16,6 @@ from penchant.models.top import top_items
 # implicit takes minutes on the largest cases, so they are cut to the first users, for both.
 MOST_SCORES = 2_000_000_000
 RANKS = (16, 50, 64, 128, 256)
-AT_EVERY_RANK = ("dense 100k", "dense 1M", "long-tailed 100k")
 
 
 def ours(users: np.ndarray, items: np.ndarray, bought: scipy.sparse.csr_matrix) -> np.ndarray:
@@ -58,5 +57,5 @@ def compare(name: str, rank: int, runs: int) -> Result:
 def measure(runs: int) -> Iterator[Result]:
     compare("dense 100k", 16, 1)  # so that no import or compilation is timed
     for name in matrices.names():
-        for rank in RANKS if name in AT_EVERY_RANK else (64,):
+        for rank in RANKS if name in matrices.SIMULATED else (64,):
             yield compare(name, rank, runs)

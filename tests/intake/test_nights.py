@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from penchant.errors import InputError
-from penchant.intake import DataRejectedError, ingest, raw_folders
+from penchant.intake import DataRejectedError, ingest, ordering, raw_folders
 from penchant.lake.files import remove
+from penchant.simulate import simulate_shop
 
 START = datetime(2024, 1, 1)
 ROW = st.tuples(
@@ -81,6 +82,19 @@ def test_identical_rows_count_as_often_as_in_the_file_that_has_most(shop):
     night = shop.night("*.csv")
     assert night.events["user_id"].to_list() == ["a", "a", "a", "b", "c"]
     assert night.rows.merged == 5
+
+
+def test_ties_are_settled_alike_in_stretches_of_any_length(new_shop, monkeypatch):
+    events = simulate_shop(2000).events.with_columns(pl.col("timestamp").dt.truncate("1w"))
+
+    def night():
+        shop = new_shop()
+        parts = {"a.csv": events[:1500], "b.csv": events[700:].reverse()}
+        return shop.night([shop.write(name, rows) for name, rows in parts.items()])
+
+    whole = night()
+    monkeypatch.setattr(ordering, "ROWS_AT_ONCE", 7)
+    assert whole.rows.merged == 800 and night().events.equals(whole.events)
 
 
 def test_a_link_to_a_missing_export_stops_the_night(shop):

@@ -38,6 +38,7 @@ def moved(shop, store, monkeypatch):
     place = new_bucket() / "lake"
     remove(shop / "data_lake/cache")
     upload(shop / "data_lake", place)
+    upload(shop / "data_lake/current", place / "current")  # tools follow the link
     monkeypatch.setenv("PENCHANT_LAKE", str(place))
     write_events(with_next_day(pl.read_csv("events.csv", try_parse_dates=True)))
     return Lake(place)

@@ -11,6 +11,7 @@ from penchant.serving import blocks
 from penchant.serving.blend import Blend, fit_blend
 from penchant.serving.bundle import Models
 from penchant.serving.recommender import Recommender
+from penchant.serving.shoppers import Shoppers
 from penchant.serving.weights import Ranking
 
 PAIR = ["user_id", "item_id"]
@@ -235,3 +236,9 @@ def test_degenerate_data_gives_finite_tables(events, fit_models):
     assert {each.height for each in baseline_lists(recommender, [1, 2, 9]).values()} == {
         tables[0].height
     }
+
+
+def test_later_purchases_count_ties_as_half(recommender):
+    shoppers = Shoppers.named(recommender.models, recommender.models.dataset.users.ids[:200])
+    later = (pl.len() - pl.col("last_at").rank()).over("user")
+    assert shoppers.later_purchases.tolist() == shoppers.pairs.select(later).to_series().to_list()

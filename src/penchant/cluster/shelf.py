@@ -63,15 +63,15 @@ class Shelf:
             return Sealed(context.run(self.kept[key].map, work, *own))
 
     # These two are coroutines, so that workers can ask each other at the same time.
-    async def rows(self, key: int, start: int, stop: int) -> np.ndarray:
-        return self.kept[key].table()[start:stop]
+    async def rows(self, key: int, span: Sealed) -> np.ndarray:
+        return self.kept[key].table()[span.content]
 
     async def fetch(self, key: int, owners: Sealed) -> Sealed:
         """Bring the other workers' rows of a table up to date, straight from them."""
         table = self.kept[key].table()
         for shelf, span in owners.content:
             for piece in pieces(span, table.shape[1]):
-                rows = shelf.rows(key, piece.start, piece.stop)
+                rows = shelf.rows(key, Sealed(piece))
                 table[piece] = await asyncio.wait_for(rows, SECONDS_PER_MESSAGE)
         return Sealed(None)
 

@@ -184,10 +184,16 @@ class KeptThere:
 
     def table(self) -> np.ndarray:
         table = compute.aligned(self.shape)
-        for worker, span in self.owners:
-            for piece in pieces(span, table.shape[1]):
-                call = self.cluster.start(worker, "rows", self.key, piece.start, piece.stop)
-                (table[piece],) = self.cluster.finish([call])
+        queues = [
+            [(each, piece) for piece in pieces(span, table.shape[1])] for each, span in self.owners
+        ]
+        for turn in itertools.zip_longest(*queues):
+            asked = list(filter(None, turn))
+            calls = [
+                self.cluster.start(each, "rows", self.key, Sealed(span)) for each, span in asked
+            ]
+            for (_, span), rows in zip(asked, self.cluster.finish(calls), strict=True):
+                table[span] = rows
         return table
 
     def _spread(self) -> Table:

@@ -1,6 +1,8 @@
 """Tonight's models on the test events, beside the baselines."""
 
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,7 @@ def assess(
         Holdout(pairs).sample(most_users, settings.seed)
         for pairs in (test.relevant, test.repeats, test.rated, test.pairs)
     )
+    del test  # the samples are a small part of it
     users, catalogue_size = _users_of(relevant), len(recommender.eligible)
     lists = {OURS: recommender.recommend(users, metrics.CUTOFF)}
     if incumbent:
@@ -58,27 +61,30 @@ def assess(
 
 
 def value_of_unrated(
-    dataset: Dataset, bmf: BiasedMF, als: ImplicitALS, test: Holdout, settings: Settings
+    dataset: Dataset, bmf: Path, als: Path, test: Holdout, settings: Settings
 ) -> dict[str, Scores | None]:
-    """The fitted rating model and ALS, beside the same without the unrated purchases."""
+    """The saved rating model and ALS, beside the same without the unrated purchases."""
     rated_only, seed = dataset.where(pl.col(RATING).is_not_null()), settings.seed
     card = Scorecard(dataset, settings.evaluation.resamples, seed)
     rated, relevant = (
         Holdout(pairs).of_known_users().sample(settings.evaluation.most_users, seed).pairs
         for pairs in (test.rated, test.relevant)
     )
-    bmfs = {
-        "with": bmf,
-        "without": BiasedMF(**settings.bmf.model_dump(), seed=seed).fit(rated_only),
-    }
-    alss = {
-        "with": als,
-        "without": ImplicitALS(**settings.als.model_dump(), seed=seed).fit(rated_only),
-    }
+    del test  # the samples are a small part of it
     users = relevant[USER].unique().sort().to_numpy()
-    lists = {name: factor_lists(model, dataset, users) for name, model in alss.items()}
+    # Each model is let go before the next is made, because they are large.
+    new_bmf = partial(BiasedMF, **settings.bmf.model_dump(), seed=seed)
+    new_als = partial(ImplicitALS, **settings.als.model_dump(), seed=seed)
+    predictions = {
+        "with": _scores(BiasedMF.load(bmf), rated),
+        "without": _scores(new_bmf().fit(rated_only), rated),
+    }
+    lists = {
+        "with": factor_lists(ImplicitALS.load(als), dataset, users),
+        "without": factor_lists(new_als().fit(rated_only), dataset, users),
+    }
     return {
-        "ratings": card.ratings({name: _scores(each, rated) for name, each in bmfs.items()}, rated),
+        "ratings": card.ratings(predictions, rated),
         "lists": card.lists(lists, relevant, dataset.shape[1]),
     }
 

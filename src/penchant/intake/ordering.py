@@ -1,6 +1,8 @@
 """One order for the events, whatever the files', in which overlapping exports count once."""
 
+from collections.abc import Iterator
 from datetime import time
+from functools import cache
 from typing import cast
 
 import numpy as np
@@ -11,6 +13,7 @@ from penchant.schemas.columns import EVENTS, ITEM_ID, ORDER_ID, TIMESTAMP, USER_
 from penchant.schemas.sources import EventSource
 
 KEY_BITS = 62
+ROWS_AT_ONCE = 1 << 20
 SECOND = 1_000_000
 LAST = np.iinfo(np.int64).max
 
@@ -20,19 +23,33 @@ def canonical_rows(events: pl.DataFrame, passed: pl.Series, raw: RawTable) -> tu
 
     One 64-bit key orders nearly all rows. Only those that tie on it are compared in full.
     """
-    order, ties = _sort_by_key(events, passed.to_numpy())
-    rows = order.gather(ties).alias(ROW)
-    names = dict.fromkeys([TIMESTAMP, *EVENTS])
-    tied = pl.DataFrame([*(events[name].gather(rows) for name in names), rows]).sort(pl.all())
-    order = order.scatter(ties, tied[ROW])
-    if len(raw.files) == 1 or ties.is_empty():
-        return order, 0
-    surplus = ties.filter(_is_surplus(tied, raw))
-    return order.scatter(surplus, None).drop_nulls(), len(surplus)
+    order, repeats = _sort_by_key(events, passed.to_numpy())
+    names, surplus = dict.fromkeys([TIMESTAMP, *EVENTS]), [np.empty(0, np.int64)]
+    origins = cache(lambda: _origins(raw))
+    for ties in _ties(repeats):
+        rows = pl.Series(ROW, order[ties])
+        tied = pl.DataFrame([*(events[name].gather(rows) for name in names), rows]).sort(pl.all())
+        order[ties] = tied[ROW]
+        if len(raw.files) > 1:
+            surplus.append(ties[_is_surplus(tied, origins()[tied[ROW]], raw).to_numpy()])
+    merged = np.concatenate(surplus)
+    return pl.Series(np.delete(order, merged) if len(merged) else order), len(merged)
 
 
-def _sort_by_key(events: pl.DataFrame, passed: np.ndarray) -> tuple[pl.Series, pl.Series]:
-    """The rows that passed in order, and the places in that order that tie with a neighbour."""
+def _ties(repeats: np.ndarray) -> Iterator[np.ndarray]:
+    """The places that tie with a neighbour, a stretch at a time: in some exports, nearly all do."""
+    start = 0
+    while start < len(repeats) - 1:
+        stop = min(start + ROWS_AT_ONCE, len(repeats) - 1)
+        stop += int(repeats[stop:].argmin())
+        ties = start + np.flatnonzero(repeats[start:stop] | repeats[start + 1 : stop + 1])
+        if len(ties):
+            yield ties
+        start = stop
+
+
+def _sort_by_key(events: pl.DataFrame, passed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that passed in order, and whether each, then none, has the key of the one before."""
     key = _sort_key(events)
     key[~passed] = LAST
     # Most exports are nearly in order, which the stable sort turns to account.
@@ -41,7 +58,7 @@ def _sort_by_key(events: pl.DataFrame, passed: np.ndarray) -> tuple[pl.Series, p
     key = key[order]
     repeats = np.zeros(len(key) + 1, bool)
     repeats[1:-1] = key[1:] == key[:-1]
-    return pl.Series(order), pl.Series(np.flatnonzero(repeats[1:] | repeats[:-1]))
+    return order, repeats
 
 
 def _sort_key(events: pl.DataFrame) -> np.ndarray:
@@ -62,19 +79,22 @@ def _sort_key(events: pl.DataFrame) -> np.ndarray:
     return key
 
 
-def _is_surplus(tied: pl.DataFrame, raw: RawTable) -> pl.Series:
-    """Identical rows count as often as in the one file that has most of them."""
+def _origins(raw: RawTable) -> pl.DataFrame:
+    """Each row's file, and the further columns that all files have."""
     layouts = [file.reading.others.keys() for file in raw.files if file.reading.columns]
     shared = [OTHER + name for name in raw.others if all(name in layout for layout in layouts)]
+    return pl.DataFrame([raw.file_of_rows(), *map(raw.labels, shared)])
+
+
+def _is_surplus(tied: pl.DataFrame, origins: pl.DataFrame, raw: RawTable) -> pl.Series:
+    """Identical rows count as often as in the one file that has most of them."""
     # 2.50 in one format is 2.5 in another.
     is_pinned = _is_pinned(tied, raw)
     further = [
         cells.cast(pl.Float64, strict=False).cast(pl.String).fill_null(cells).set(is_pinned, None)
-        for cells in (raw.column(name).gather(tied[ROW]) for name in shared)
+        for cells in origins.drop(FILE).cast(pl.String)
     ]
-    rows = tied.with_columns(further).select(
-        raw.file_of_rows().gather(tied[ROW]), identity=pl.struct(pl.exclude(ROW))
-    )
+    rows = tied.with_columns(further).select(origins[FILE], identity=pl.struct(pl.exclude(ROW)))
     copy = pl.int_range(pl.len()).over("identity", FILE)
     return rows.select(~pl.struct("identity", copy=copy).is_first_distinct()).to_series()
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from penchant.errors import LakeError
-from penchant.lake.files import Location, read_json, remove, replace_json, scratch_for
+from penchant.lake.files import Location, file_sizes, read_json, remove, replace_json, scratch_for
 from penchant.lake.layout import Lake
 from penchant.lake.locks import holding
 from penchant.lake.stored import StoredPath
@@ -133,7 +133,9 @@ def _copy_outputs(folder: StoredPath, version: Version) -> None:
         return
     with suppress(LakeError):  # a damaged version must not keep anyone from leaving it
         tables = [version.verified(f"{name}.parquet") for name in OUTPUTS]
-        remove(copied)
+        # A lake that was copied from a disk may have brought a whole version along.
+        for name in file_sizes(folder).keys() - {table.name for table in tables}:
+            remove(folder / name)
         for table in tables:
             (folder / table.name).put(table)
         replace_json({"version": version.name}, copied)

@@ -26,7 +26,8 @@ from penchant.models.vectors import (
 
 # Four users' scores for a panel must fit in the vector registers.
 PANEL = 64 if get_host_cpu_features().get("avx512f") else 16
-USERS_PER_SHARD = 512
+# A shard's factors must stay in the cache while the panels pass.
+MOST_USERS_PER_SHARD, FACTORS_PER_SHARD = 512, 1 << 16
 # Covers the rounding of float32 scores and lengths.
 BOUND_SLACK = 1.001
 # A list entry is one integer, greater where better: the score's bits, then the item's place.
@@ -81,9 +82,10 @@ class TopItems:
             raise InputError(f"The users have {rank} factors, but the items {item_rank}.")
         if exclude.shape != shape:
             raise InputError(f"The exclusions are {exclude.shape}, for {shape} users and items.")
+        size = min(MOST_USERS_PER_SHARD, FACTORS_PER_SHARD // max(rank, 1) or 1)
         shards = [
             (user_factors[span], *_excluded_in(exclude, span))
-            for span in compute.spans(count, USERS_PER_SHARD) or [slice(0, 0)]
+            for span in compute.spans(count, size) or [slice(0, 0)]
         ]
         items, scores = zip(*compute.map(_lists, shards, self, n), strict=True)
         return np.concatenate(items), np.concatenate(scores)

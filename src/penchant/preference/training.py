@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 
 from penchant.bayesnet import MISSING, Records
 from penchant.bayesnet.dependence import dependences
@@ -107,7 +106,8 @@ class Training:
 
 def category_codes(category: Variable, categories: Categories) -> np.ndarray:
     """The node's state for each published category, and last for none."""
-    return with_unknown(category.encode(pl.Series(categories.names, dtype=pl.String)))
+    slots = dict(zip(category.source.states, category.slots, strict=True))
+    return with_unknown(np.array([slots[name] for name in categories.names], np.int16))
 
 
 def _attributes(

@@ -107,6 +107,21 @@ def strongest_voters(
 
 
 @kernel
+def strictly_before(
+    order: np.ndarray, rows: np.ndarray, moments: np.ndarray, row_count: int
+) -> np.ndarray:
+    """For each pair, how many of its row come before it in `order`, and at another moment."""
+    counts, seen = np.empty(len(order), np.int32), np.zeros(row_count, np.int32)
+    latest = np.zeros(row_count, np.int64)
+    for entry in order:
+        row = rows[entry]
+        is_tied = seen[row] and moments[latest[row]] == moments[entry]
+        counts[entry] = counts[latest[row]] if is_tied else seen[row]
+        seen[row], latest[row] = seen[row] + 1, entry
+    return counts
+
+
+@kernel
 def merged(
     proposals: np.ndarray,
     history_indptr: np.ndarray,

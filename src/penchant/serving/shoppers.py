@@ -10,7 +10,7 @@ import polars as pl
 from penchant.dataset import ITEM, USER, Dataset, IdMap, RatingScale
 from penchant.dataset.frames import as_catalogue, as_events
 from penchant.dataset.ids import UNKNOWN
-from penchant.dataset.pairs import FIRST_AT, LAST_AT, PURCHASES, net_pairs
+from penchant.dataset.pairs import FIRST_AT, LAST_AT, PURCHASES, UNDATED, net_pairs
 from penchant.preference import PreferenceModel, for_newcomer
 from penchant.schemas.columns import (
     EVENTS,
@@ -24,6 +24,7 @@ from penchant.schemas.columns import (
     UTC_TIME,
 )
 from penchant.serving.bundle import Models
+from penchant.serving.kernels import strictly_before
 from penchant.serving.pairs import Pairs
 
 WEIGHT_IF_NOT_LIKED = 0.3
@@ -139,10 +140,14 @@ class Shoppers:
     @cached_property
     def later_purchases(self) -> np.ndarray:
         """Beside the history: how many of the user's items came later, with ties counting half."""
-        moment = self.pairs[LAST_AT].to_physical().fill_null(np.iinfo(np.int64).min)
-        # One ranking of the whole block, by user and then by time, is faster than one per user.
-        keys = self.history.rows.astype(np.int64) << 32 | moment.rank("dense").to_numpy()
-        return self.history.spread(self.history.indptr[1:]) - pl.Series(keys).rank().to_numpy()
+        moments = self.pairs[LAST_AT].to_physical().fill_null(UNDATED).to_numpy(writable=True)
+        # One sort of the whole block is faster than one for each user.
+        order, history = np.argsort(moments), self.history
+        earlier, later = (
+            strictly_before(each.copy(), history.rows, moments, history.row_count)
+            for each in (order, order[::-1])
+        )
+        return (history.spread(history.counts) - 1 + later - earlier) / 2
 
 
 def _as_attributes(frame: Any, dataset: Dataset) -> pl.DataFrame:
