@@ -21,25 +21,25 @@ from penchant.serving.rules import check_rules
 from penchant.tasks import artifacts
 from penchant.tasks.stage import built, noted, saved, stage
 
-HELD_OUT = "held_out.parquet"
+PAIRS = "pairs.parquet"
 SPLIT = "split.json"
 
 
 class Cuts(NamedTuple):
-    """Folders of data sets. The first two also hold the part that comes next."""
-
     train: Path
     before_test: Path
     everything: Path
+    after_train: Path
+    after_validation: Path
 
     def description(self) -> dict[str, Any]:
-        return read_json(self.train / SPLIT)
+        return read_json(self.after_train / SPLIT)
 
     def validation(self) -> Holdout:
-        return Holdout(read_table(self.train / HELD_OUT))
+        return Holdout(read_table(self.after_train / PAIRS))
 
     def test(self) -> Holdout:
-        return Holdout(read_table(self.before_test / HELD_OUT))
+        return Holdout(read_table(self.after_validation / PAIRS))
 
 
 @stage("ingest", percent_done=5)
@@ -80,18 +80,19 @@ def split(clean: Path, settings: Settings) -> Cuts:
     def dataset(among: np.ndarray | None = None) -> Dataset:
         return Dataset.of_log(log(), among, table("items"), table("users"), liked)
 
-    def cut(name: str, held_out: int) -> Path:
-        def build(folder: Path) -> None:
-            earlier = dataset(parts().part < held_out)
-            earlier.save(folder)
-            later = Holdout.of_log(log(), parts().part == held_out, earlier)
-            write_table(later.pairs, folder / HELD_OUT)
+    def cut(name: str, next_name: str, next_part: int) -> tuple[Path, Path]:
+        """The events before a part, and that part as they see it."""
+        earlier = cache(lambda: dataset(parts().part < next_part))
+        inputs = [content, settings.split, liked]
+
+        def hold_out(folder: Path) -> None:
+            later = Holdout.of_log(log(), parts().part == next_part, earlier())
+            write_table(later.pairs, folder / PAIRS)
             write_json(parts().description(), folder / SPLIT)
 
-        return built(settings, name, [content, settings.split, liked], build)
+        return saved(settings, name, inputs, earlier), built(settings, next_name, inputs, hold_out)
 
-    return Cuts(
-        cut("train", VALIDATION),
-        cut("train+validation", TEST),
-        saved(settings, "everything", [content, liked], dataset),
-    )
+    train, validation = cut("train", "validation", VALIDATION)
+    before_test, test = cut("train+validation", "test", TEST)
+    everything = saved(settings, "everything", [content, liked], dataset)
+    return Cuts(train, before_test, everything, validation, test)

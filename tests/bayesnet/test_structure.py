@@ -39,6 +39,7 @@ def test_a_planted_graph_is_recovered_from_polars_and_pandas(diamond):
 
 def test_edges_point_along_the_order(diamond):
     assert learn_structure(diamond, order=["b", "a"]).edges == [("b", "a")]
+    assert learn_structure(diamond, order=[]).edges == []
 
 
 def test_a_weight_stands_for_repeated_rows(diamond):

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 from prefect.client.orchestration import get_client
 
 from penchant import compute, load
-from penchant.cluster import site, working_on
+from penchant.cluster import workers, working_on
 from penchant.dataset import Dataset
 from penchant.errors import ClusterError
 from penchant.lake import Lake
@@ -112,6 +112,36 @@ def test_a_killed_worker_changes_nothing(dask, cli, lake, tmp_path, monkeypatch)
     assert_same_night(current(tmp_path / "data_lake"), current(lake))
 
 
+def test_a_worker_may_join_between_the_two_sides_of_a_model(tmp_path, monkeypatch):
+    events, keep = simulate_shop(5000).events, compute.keep
+    alone = ImplicitALS(8).fit(events)
+    with Dask(workers=1) as growing, working_on(growing.address, Lake(tmp_path)):
+
+        def keep_and_grow(*arguments, **keywords):
+            kept = keep(*arguments, **keywords)
+            growing.add_workers(1)
+            return kept
+
+        with monkeypatch.context() as patch:
+            patch.setattr(compute, "keep", keep_and_grow)
+            np.testing.assert_array_equal(
+                ImplicitALS(8).fit(events).user_factors, alone.user_factors
+            )
+        assert len(compute.site.get().threads()) == 3
+        np.testing.assert_array_equal(ImplicitALS(8).fit(events).user_factors, alone.user_factors)
+
+
+def test_a_worker_asks_about_a_file_as_one_machine_does(dask, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("events.csv").write_text("user_id,customer_id,user,item_id,item_id\na,b,c,x,y\n")
+    Path("bare.csv").write_text("1,2,5\n3,4,1\n")
+    for file in ("events.csv", "bare.csv"):
+        alone = cli("run", "--events", file)
+        sharded = cli("run", "--events", file, "--set", f"cluster.address={dask.address}")
+        assert alone.code == sharded.code == 1
+        assert sharded.err.partition("Error:")[2] == alone.err.partition("Error:")[2] != ""
+
+
 def published():
     return {path: each for path, each in snapshot("data_lake").items() if "versions" in path.parts}
 
@@ -137,7 +167,7 @@ def test_a_scheduler_that_dies_in_training_is_a_clear_error(cli, shop, monkeypat
 
 
 def test_a_scheduler_without_workers_is_a_clear_error(tmp_path, monkeypatch):
-    monkeypatch.setattr(site, "SECONDS_FOR_A_WORKER", 0.1)
+    monkeypatch.setattr(workers, "SECONDS_FOR_A_WORKER", 0.1)
     with (
         Dask(workers=0) as idle,
         pytest.raises(ClusterError, match="has no workers"),
@@ -153,9 +183,9 @@ def test_workers_with_other_code_or_no_lake_are_refused(dask, tmp_path, monkeypa
         pytest.raises(ClusterError, match="A worker cannot read"),
     ):
         compute.keep([np.zeros(3)])
-    monkeypatch.setattr(site, "code_fingerprint", lambda: "another release")
+    monkeypatch.setattr(workers, "installed", lambda: {"polars": "0.1"})
     with (
-        pytest.raises(ClusterError, match="does not have this release"),
+        pytest.raises(ClusterError, match="does not have this release of polars"),
         working_on(dask.address, Lake(tmp_path)),
     ):
         pass
@@ -164,7 +194,7 @@ def test_workers_with_other_code_or_no_lake_are_refused(dask, tmp_path, monkeypa
 def test_a_local_cluster_listens_on_loopback_alone_and_ends_with_the_run(tmp_path):
     this = psutil.Process()
     with working_on("local", Lake(tmp_path)):
-        workers = list(map(psutil.Process, processes_of_workers()))
-        sockets = [each for process in (this, *workers) for each in process.net_connections()]
+        started = list(map(psutil.Process, processes_of_workers()))
+        sockets = [each for process in (this, *started) for each in process.net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {LOOPBACK}
-    assert this not in workers and not psutil.wait_procs(workers, 10)[1]
+    assert this not in started and not psutil.wait_procs(started, 10)[1]

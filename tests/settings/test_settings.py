@@ -96,7 +96,7 @@ def test_values_are_text_unless_they_are_lists_or_tables():
         ("als.factors=0", "greater than or equal to 1"),
         ("als.factors", "written like als.factors=32"),
         ("schedule.cron=nightly", "five fields"),
-        ("schedule.timezone=Mars/Olympus", "not an IANA time zone"),
+        ("schedule.timezone=Mars/Olympus", "not a time zone"),
         ("lake=gs://bucket/lake", "local paths or s3://"),
         ("cluster.address=the big one", "a scheduler as in"),
     ],

@@ -42,6 +42,8 @@ def learn_structure(
         raise InputError("The order names a variable twice.")
     if not 0 < significance < 1 or not (threshold or 0) >= 0:
         raise InputError("significance must be between 0 and 1, and threshold not negative.")
+    if not nodes:
+        return Graph([], [])
     records = records.select(nodes)
     coded = Coded.of(records.distinct() if len(records) > FEW_RECORDS else records)
     rule = Rule.of(threshold, significance, min(most_cells, MOST_CELLS))

@@ -19,10 +19,10 @@ def working_on(address: str | None, lake: Lake) -> Iterator[None]:
     with needs_extra("dask", "cluster.address"):
         from penchant.cluster.connection import connected
         from penchant.cluster.site import Cluster
+        from penchant.cluster.workers import Workers
 
     with connected(address) as client:
-        cluster = Cluster(client, address, lake)
-        token = compute.site.set(cluster)
+        token = compute.site.set(Cluster(Workers(client, address), lake))
         try:
             yield
         finally:

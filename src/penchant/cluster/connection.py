@@ -34,7 +34,7 @@ def connected(address: str) -> Iterator[Client]:
         stack.enter_context(_quietly())
         scheduler = stack.enter_context(_local_cluster()) if address == "local" else address
         try:
-            client = Client(scheduler, timeout=SECONDS_TO_ANSWER, direct_to_workers=True)
+            client = Client(scheduler, timeout=SECONDS_TO_ANSWER, set_as_default=False)
         except OSError:
             raise unreachable(address) from None
         try:

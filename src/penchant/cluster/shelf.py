@@ -1,31 +1,28 @@
 """What a worker holds for one run, as a Dask actor, which goes even if the run is killed."""
 
-import asyncio
 from collections.abc import Callable
 from contextvars import copy_context
 from dataclasses import dataclass
+from importlib import metadata
 from typing import Any
 
 import numpy as np
 from distributed import get_worker
 
 from penchant import compute
+from penchant.cluster.messages import Contact, Sealed, ask, pieces
 from penchant.cluster.parcels import Parcel
 from penchant.errors import ClusterError
 from penchant.lake.locks import on_behalf_of
 from penchant.lake.stages import code_fingerprint
+from penchant.lake.stored import StoredPath
 
-# Small enough for a message's memory to be reused by the next.
-BYTES_PER_MESSAGE = 1 << 23
-# Dask would wait for ever for a worker that has died.
-SECONDS_PER_MESSAGE = 120
+# Their objects travel between the driver and the workers.
+LIBRARIES = ("numpy", "polars", "pydantic", "scipy")
 
 
-@dataclass(frozen=True)
-class Sealed:
-    """Dask would turn the lists and tuples in a message into each other."""
-
-    content: Any
+def installed() -> dict[str, str]:
+    return {"Penchant": code_fingerprint()} | {name: metadata.version(name) for name in LIBRARIES}
 
 
 @dataclass(frozen=True)
@@ -37,45 +34,49 @@ class Table:
 
 class Shelf:
     def __init__(self) -> None:
+        self.worker = get_worker()
         self.kept: dict[int, compute.KeptHere] = {}
-        self.threads = get_worker().state.nthreads
 
-    def code(self) -> Sealed:
-        return Sealed(code_fingerprint())
+    def in_turn(self, message: Sealed) -> Sealed:
+        """Dask runs this in a thread, one call at a time."""
+        method, arguments = message.content
+        return Sealed(getattr(self, method)(*arguments))
 
-    def receive(self, key: int, parcel: Parcel, shape: Sealed, finished: Sealed) -> Sealed:
-        for each in finished.content:
+    async def at_once(self, message: Sealed) -> Sealed:
+        method, arguments = message.content
+        return Sealed(await getattr(self, method)(*arguments))
+
+    def installed(self) -> dict[str, str]:
+        return installed()
+
+    def receive(
+        self, key: int, parcel: Parcel, shape: tuple[int, int] | None, finished: list[int]
+    ) -> None:
+        for each in finished:
             self.kept.pop(each, None)
         try:
-            self.kept[key] = compute.KeptHere(parcel.unpack(), shape.content)
+            self.kept[key] = compute.KeptHere(parcel.unpack(), shape)
         except (FileNotFoundError, PermissionError):
             raise ClusterError(
                 f"A worker cannot read {parcel.path.parent}. Put the lake at an s3:// address, or "
                 "on a disk that every worker has at the same path."
             ) from None
-        return Sealed(None)
 
-    def run(self, key: int, work: Callable[..., Any], shared: Sealed, leases: Sealed) -> Sealed:
+    def run(
+        self, key: int, work: Callable[..., Any], shared: list[Any], leases: dict[str, StoredPath]
+    ) -> list[Any]:
         context = copy_context()
-        context.run(compute.worker_threads.set, self.threads)
-        own = (self.kept[each.key] if isinstance(each, Table) else each for each in shared.content)
-        with on_behalf_of(leases.content):
-            return Sealed(context.run(self.kept[key].map, work, *own))
+        context.run(compute.worker_threads.set, self.worker.state.nthreads)
+        own = (self.kept[each.key] if isinstance(each, Table) else each for each in shared)
+        with on_behalf_of(leases):
+            return context.run(self.kept[key].map, work, *own)
 
-    # These two are coroutines, so that workers can ask each other at the same time.
-    async def rows(self, key: int, span: Sealed) -> np.ndarray:
-        return self.kept[key].table()[span.content]
+    async def rows(self, key: int, span: slice) -> np.ndarray:
+        return self.kept[key].table()[span]
 
-    async def fetch(self, key: int, owners: Sealed) -> Sealed:
+    async def fetch(self, key: int, owners: list[tuple[Contact, slice]]) -> None:
         """Bring the other workers' rows of a table up to date, straight from them."""
         table = self.kept[key].table()
-        for shelf, span in owners.content:
+        for owner, span in owners:
             for piece in pieces(span, table.shape[1]):
-                rows = shelf.rows(key, Sealed(piece))
-                table[piece] = await asyncio.wait_for(rows, SECONDS_PER_MESSAGE)
-        return Sealed(None)
-
-
-def pieces(span: slice, width: int) -> list[slice]:
-    size = max(BYTES_PER_MESSAGE // (4 * width), 1)
-    return [slice(at, min(at + size, span.stop)) for at in range(span.start, span.stop, size)]
+                table[piece] = await ask(self.worker.rpc, owner, "rows", key, piece)

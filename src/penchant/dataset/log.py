@@ -86,6 +86,7 @@ def _pairs(block: slice, events: pl.DataFrame, among: np.ndarray | None) -> pl.D
 
 def _by_block(user: np.ndarray, user_count: int) -> tuple[np.ndarray, list[slice]]:
     """An order of the events that brings each block together, and the blocks in it."""
+    # A block is 2 ** shift users, who have about EVENTS_PER_BLOCK events.
     shift = (EVENTS_PER_BLOCK * user_count // max(len(user), 1) // 2).bit_length()
     rows, starts = np.empty(len(user), np.uint32), np.zeros((user_count >> shift) + 2, np.int64)
     _deal(user, shift, rows, starts)

@@ -49,7 +49,7 @@ def _ties(repeats: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _sort_by_key(events: pl.DataFrame, passed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that passed in order, and whether each, then none, has the key of the one before."""
+    """The rows that passed in order; whether each has the key of the one before, then a False."""
     key = _sort_key(events)
     key[~passed] = LAST
     # Most exports are nearly in order, which the stable sort turns to account.

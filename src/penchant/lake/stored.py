@@ -118,7 +118,7 @@ class StoredPath:
     def fetch(self) -> Path:
         """Bring the copy of a file or folder up to date."""
         stored = self.files()
-        for path in [each for each in _copied if each.key.is_relative_to(self.key)]:
+        for path in [each for each in list(_copied) if each.key.is_relative_to(self.key)]:
             if path not in stored:
                 path.drop_copy()
         for path, stamp in stored.items():

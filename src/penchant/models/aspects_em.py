@@ -148,10 +148,9 @@ class _State:
         logs -= len(items.powers) * np.log(sizes).sum()
 
         spans = compute.spans(len(items.powers), ITEMS_AT_ONCE)
-        _, *totals = zip(
-            *compute.map(_add, spans, items.powers, item_counts, estimator), strict=True
-        )
-        self.items = _Table(items.powers, *np.sum(totals, axis=1))
+        parts = compute.map(_add, spans, items.powers, item_counts, estimator)
+        _, sums, item_logs = zip(*parts, strict=True)
+        self.items = _Table(items.powers, np.sum(sums, axis=0), np.sum(item_logs, axis=0))
         self.levels = np.sum(levels, axis=0)[1:, :aspects] + (estimator.prior + FLOOR)
         likelihood = sum(likelihoods) / estimator.tempering
         return float(likelihood + estimator.prior * logs + self.constant)

@@ -65,7 +65,7 @@ class Material:
         net = given - ratings.user_offsets[users] - ratings.item_offsets[items]
         levels = np.full(bought.nnz, UNRATED, np.uint8)
         levels[pairs[RATING].is_not_null().to_numpy()] = ratings.nearest(net)
-        self.activity = np.diff(bought.indptr)
+        self.activity = dataset.history_sizes
         weights = _account_weights(self.activity, settings.cap_accounts)
         self.buyers = dataset.buyers(weights.repeat(self.activity))
         matrix = scipy.sparse.csr_array((levels, bought.indices, bought.indptr), bought.shape)

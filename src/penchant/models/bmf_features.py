@@ -24,12 +24,10 @@ class Features(NamedTuple):
 
 
 def describe(dataset: Dataset, rank: int, seed: int) -> Features:
-    bought = dataset.purchases
-    users, items, loadings = embed_purchases(bought, rank, seed)
+    users, items, loadings = embed_purchases(dataset.purchases, rank, seed)
     user_states = [dataset.user_states(name) for name in dataset.user_attributes]
     item_states = [dataset.item_states(name) for name in dataset.item_attributes]
-    user_counts = np.diff(bought.indptr)
-    item_counts = dataset.buyers()
+    user_counts, item_counts = dataset.history_sizes, dataset.buyers()
     users, items = (
         _joined(users, user_counts, user_states),
         _joined(items, item_counts, item_states),

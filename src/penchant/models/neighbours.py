@@ -18,6 +18,7 @@ from penchant.lake.files import read_table, write_table
 from penchant.models.vectors import LANES, LINE, prefetch
 
 AHEAD = 6
+OFFSETS_IN_A_LINE = 8
 TABLES = ("together", "following")
 
 
@@ -142,7 +143,7 @@ def _nearest_items(
         found = 0
         for entry in range(buyers_indptr[row], buyers_indptr[row + 1]):
             if entry + AHEAD < len(buyers):
-                prefetch(history_indptr, buyers[entry + AHEAD] // 8, LINE)
+                prefetch(history_indptr, buyers[entry + AHEAD] // OFFSETS_IN_A_LINE, LINE)
                 for line in range(-1, 2):
                     prefetch(history, places[entry + AHEAD] // LANES + line, LINE)
             user, place = buyers[entry], places[entry]

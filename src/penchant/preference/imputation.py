@@ -126,7 +126,7 @@ def _purchase_profiles(
 ) -> Profiles:
     """A basket's vector times the inverse Gramian is ALS's solve for it, at even confidence."""
     users, items = basket_vectors(dataset.purchases, als), als.item_factors.astype(np.float64)
-    buyers = np.count_nonzero(np.diff(dataset.purchases.indptr))
+    buyers = np.count_nonzero(dataset.history_sizes)
     typical = users.sum(axis=0, dtype=np.float64) / buyers
     shares = Shares.of(dataset.purchases, categories, seed)
     with serial_blas():

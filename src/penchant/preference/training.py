@@ -106,6 +106,7 @@ class Training:
 
 def category_codes(category: Variable, categories: Categories) -> np.ndarray:
     """The node's state for each published category, and last for none."""
+    # Not by `encode`, whose queries would be run for every block of users.
     slots = dict(zip(category.source.states, category.slots, strict=True))
     return with_unknown(np.array([slots[name] for name in categories.names], np.int16))
 

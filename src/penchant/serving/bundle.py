@@ -44,7 +44,7 @@ class Models:
     @cached_property
     def _user_placement(self) -> Placement:
         dataset = self.dataset
-        has_bought = np.diff(dataset.purchases.indptr) > 0
+        has_bought = dataset.history_sizes > 0
         users, aspects = (
             dataset.user_table.filter(has_bought),
             self.aspects.user_factors[has_bought],

@@ -45,10 +45,13 @@ class Model:
         written = stamp_of(self._manifest)
         if written is None or self._opened is None or self._opened[0] != written:
             try:
-                self._opened = written, Published(open_version(self.lake, self.version))
+                version = open_version(self.lake, self.version)
             except UnknownNameError:
                 gone = f"Version {self.version} is no longer in {self.lake.root}."
                 raise LakeError(gone) from None
+            # While it is being rewritten, a replacement serves that is about to go.
+            is_settled = version.folder == self._manifest.parent
+            self._opened = written if is_settled else None, Published(version)
         return self._opened[1]
 
     @property
