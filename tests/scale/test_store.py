@@ -169,6 +169,18 @@ def test_a_writer_killed_at_any_write_leaves_whole_versions(store, monkeypatch, 
     assert last_write > 8
 
 
+def test_an_empty_folder_is_no_folder(store):
+    lake = Lake(new_bucket())
+    with writing(lake):
+        publish(lake, "v-0000000a", "kept")
+    with bucket.asking_about("") as files:
+        for left_over in ("versions/.replacement-v-0000000a/", "cache/stage/"):
+            files.call_s3("put_object", Bucket=lake.root.name, Key=left_over)
+    with writing(lake):
+        assert not (lake.cache / "stage").exists()
+        assert not open_version(lake).is_damaged()
+
+
 def test_a_lease_has_one_holder_at_a_time(store, monkeypatch):
     monkeypatch.setattr(locks, "SECONDS_BETWEEN_LOOKS", 0.05)
     folder = new_bucket()

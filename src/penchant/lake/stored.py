@@ -5,6 +5,7 @@ marked folder does not exist. Work is done on local copies, which last as long a
 """
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import suppress
@@ -72,24 +73,24 @@ class StoredPath:
         return self.stamp() is not None
 
     def exists(self) -> bool:
-        kind = self._info().get("type")
-        is_bucket = len(self.key.parts) == 1
-        return kind == "file" or (kind is not None and (is_bucket or not self._mark.is_file()))
+        """A folder must hold a file: some stores go on listing one that has been emptied."""
+        files = self.files()
+        return self in files or (bool(files) and not self._mark.is_file())
 
     def glob(self, pattern: str) -> Iterator[Self]:
         """Among the files and folders directly in it."""
-        names: set[str] = set()
-        with suppress(FileNotFoundError), asking_about(str(self)) as store:
-            listed = (PurePosixPath(each) for each in store.ls(str(self.key)))
-            names = {each.name for each in listed if each.parent == self.key}
+        start, depth = re.split(r"[*?[]", pattern)[0], len(self.key.parts)
+        starts = (start, UNFINISHED + start) if start else ("",)
+        paths = (path for each in starts for path in self.files(each) if path != self)
+        names = {path.key.parts[depth] for path in paths}
         for name in sorted(names):
             if fnmatchcase(name, pattern.removesuffix("/")) and UNFINISHED + name not in names:
                 yield self / name
 
-    def files(self) -> dict[Self, Stamp]:
-        """Every file below it or, for a file, itself."""
+    def files(self, start: str = "") -> dict[Self, Stamp]:
+        """Every file below it whose path from there has this start or, for a file, itself."""
         with asking_about(str(self)) as store:
-            found = store.find(str(self.key), detail=True)
+            found = store.find(str(self.key), detail=True, prefix=start)
         return {
             type(self)(PurePosixPath(key)): _stamp(each)
             for key, each in found.items()
