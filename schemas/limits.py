@@ -1,5 +1,6 @@
 """Limits on input, far above real use, past which a file is refused before it costs much."""
 
+MOST_ROWS = 2_000_000_000  # of a table, so that their numbers fit in 32 bits
 MOST_COLUMNS = 2_000
 MOST_FIELD_BYTES = 100_000
 MOST_ROW_BYTES = 1 << 20

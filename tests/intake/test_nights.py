@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from penchant.errors import InputError
 from penchant.intake import DataRejectedError, ingest, ordering, raw_folders
 from penchant.lake.files import remove
+from penchant.schemas import limits
 from penchant.simulate import simulate_shop
 
 START = datetime(2024, 1, 1)
@@ -95,6 +96,12 @@ def test_ties_are_settled_alike_in_stretches_of_any_length(new_shop, monkeypatch
     whole = night()
     monkeypatch.setattr(ordering, "ROWS_AT_ONCE", 7)
     assert whole.rows.merged == 800 and night().events.equals(whole.events)
+
+
+def test_more_rows_than_the_limit_are_refused(shop, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_ROWS", 1)
+    with pytest.raises(InputError, match="have 2 rows; the limit is 1"):
+        shop.read("user_id,item_id\na,x\nb,y\n")
 
 
 def test_a_link_to_a_missing_export_stops_the_night(shop):

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
+from distributed import Client
 from polars.testing import assert_frame_equal
 from prefect.client.orchestration import get_client
 
@@ -22,7 +23,15 @@ from penchant.models import AspectModel, BiasedMF, ImplicitALS
 from penchant.schemas.outputs import OUTPUTS
 from penchant.simulate import simulate_shop
 from tests.scale.servers import KEY, LOOPBACK, SECRET, Dask, free_port
-from tests.support import QUICK, current, snapshot, with_next_day, write_events, write_shop
+from tests.support import (
+    QUICK,
+    current,
+    eventually,
+    snapshot,
+    with_next_day,
+    write_events,
+    write_shop,
+)
 
 
 @pytest.fixture(scope="module")
@@ -67,12 +76,17 @@ def test_models_of_many_shards_are_the_same_to_the_bit(dask, tmp_path):
     assert not snapshot(tmp_path)
 
 
-def test_workers_keep_their_shards_from_one_map_to_the_next(dask, tmp_path):
+def test_workers_keep_their_shards_until_the_run_ends(dask, tmp_path):
     with working_on(dask.address, Lake(tmp_path)):
         kept = compute.keep([[], [], [], []])
         compute.map(list.append, kept, "seen")
         assert compute.map(len, kept) == [1] * 4
         assert set(processes_of_workers()) == {each.pid for each in dask.workers}
+    with Client(dask.address, set_as_default=False) as client:
+        eventually(
+            lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values()),
+            30,
+        )
 
 
 def processes_of_workers():

@@ -18,6 +18,7 @@ from penchant.intake.tables import OTHER, RawTable
 from penchant.lake import Lake
 from penchant.lake.files import write_table
 from penchant.lake.stages import fingerprint
+from penchant.schemas import limits
 from penchant.schemas.columns import ITEM_ID, USER_ID
 from penchant.schemas.quality import Column, InputFile, Quality, RowSum, Table
 from penchant.schemas.settings import Settings
@@ -100,6 +101,8 @@ def _raw(name: Table, inputs: list[InputFile], settings: Settings, lake: Lake) -
     if not raw.height:
         files = ", ".join(file.name for file in raw.files[:5])
         raise InputError(f"There are no rows in the {name} ({files}).")
+    if raw.height > limits.MOST_ROWS:
+        raise InputError(f"The {name} have {raw.height:,} rows; the limit is {limits.MOST_ROWS:,}.")
     return raw
 
 
