@@ -28,6 +28,8 @@ EVENTS = pl.Schema(
         SENTIMENT: pl.String(),
     }
 )
+# Without a quantity, an opinion is a review, and any other row a purchase.
+UNSTATED_QUANTITY = (pl.col(RATING).is_null() & pl.col(SENTIMENT).is_null()).cast(pl.Float64)
 
 # Further columns are attributes: text, lists of text, or numbers.
 # `listed` is false for a row that is known from the events alone.

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
@@ -43,6 +43,18 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+class computed_once(cached_property[Block]):  # noqa: N801 - a decorator
+    """Too large for every thread to make its own, as they would from Python 3.12 on."""
+
+    def __init__(self, compute: Callable[[Any], Block]) -> None:
+        super().__init__(compute)
+        self._turn = threading.RLock()
+
+    def __get__(self, *place: Any) -> Any:
+        with self._turn:
+            return super().__get__(*place)
 
 
 class Rows(NamedTuple):
@@ -132,6 +144,9 @@ class Site:
     def keep(self, shards: list[Any], shape: tuple[int, int] | None) -> Kept:
         return KeptHere(shards, shape)
 
+    def share(self, content: Any) -> Any:
+        return content
+
     def threads(self) -> list[int]:
         """Of each worker."""
         return [thread_count()]
@@ -144,6 +159,11 @@ worker_threads: ContextVar[int | None] = ContextVar("worker_threads", default=No
 def keep(shards: Iterable[Any], table: tuple[int, int] | None = None) -> Kept:
     """Hand shards to the workers, with the shape of their table. Only `map` reaches them after."""
     return site.get().keep(list(shards), table)
+
+
+def share(content: Any) -> Any:
+    """Stands for it among the shared arguments of kept shards, so each worker gets it only once."""
+    return site.get().share(content)
 
 
 def map(work: Callable[..., Block], shards: Iterable[Any] | Kept, *shared: Any) -> list[Block]:

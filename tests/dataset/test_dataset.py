@@ -77,6 +77,18 @@ def test_a_huge_quantity_counts_as_one_purchase():
     assert Dataset.of(events(("a", "x", 0, 80_000, None))).purchases.toarray() == [[1]]
 
 
+@pytest.mark.parametrize("kind", [pl.Int32, pl.UInt32, pl.Int64, pl.Float64])
+def test_epoch_seconds_may_be_of_any_width(kind):
+    seconds = pl.Series([1_700_000_000, 1_700_003_000]).cast(kind)
+    dataset = Dataset.of({"user_id": "a", "item_id": "x", "rating": [2, 5], "timestamp": seconds})
+    assert dataset.ratings.data.tolist() == [5] and dataset.now.timestamp() == 1_700_003_000
+
+
+def test_a_sentiment_without_a_quantity_is_a_review():
+    rows = {"user_id": "a", "item_id": "x", "sentiment": [None, "positive"]}
+    assert Dataset.of(rows).pairs["purchases"].to_list() == [1]
+
+
 def test_ids_stay_the_text_they_were():
     ids = ["007", "7", "9007199254740993", "NA", "名前"]
     assert sorted(Dataset.of({"user_id": ids, "item_id": ids}).users.ids) == sorted(ids)
@@ -95,6 +107,7 @@ def test_pandas_and_polars_frames_agree():
         ({"user_id": ["a"]}, "no 'item_id' column"),
         ({"user_id": ["a", None], "item_id": ["x", "y"]}, "1 rows have no user_id"),
         ({"user_id": ["a"], "item_id": ["x"], "rating": ["good"]}, "rating column"),
+        ({"user_id": ["a"], "item_id": ["x"], "timestamp": [1.7e12]}, "too large for epoch"),
         ({"user_id": ["a"], "item_id": ["x"], "quantity": [-1]}, "no purchase or rating"),
     ],
 )

@@ -38,6 +38,13 @@ def test_the_top_few_stand_on_one_row(model, users, tmp_path, top):
         assert [row[f"{name}_{place + 1}"] for place in range(top)] == expected[name].to_list()
 
 
+@pytest.mark.parametrize("customers", [0, 1])
+def test_someone_new_since_the_night_can_opt_out(model, users, tmp_path, customers):
+    answer, opted = model.recommend(["visitor", *users[:2]]), ["visitor", *users[:customers]]
+    model.export(answer, tmp_path / "mail.parquet", opt_out=opted)
+    assert set(pl.read_parquet(tmp_path / "mail.parquet")["user_id"]) == set(users[customers:2])
+
+
 def test_csv_cells_are_never_formulas(model, tmp_path):
     risky = ["=SUM(A1)", "+A1", "-1+2", "@x", " =1", "\tx", "\r=1"]
     harmless = ["-5", "a=b", "007", 'a,"b"\nc', "名前"]

@@ -3,18 +3,26 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from penchant.dataset import Holdout
+from penchant.dataset import Dataset, Holdout
 from penchant.errors import InputError, UnknownNameError
 from penchant.evaluation.baselines import baseline_lists
 from penchant.schemas.outputs import OUTPUTS, STAMP
 from penchant.serving import blocks
 from penchant.serving.blend import Blend, fit_blend
 from penchant.serving.bundle import Models
+from penchant.serving.pairs import Pairs
 from penchant.serving.recommender import Recommender
 from penchant.serving.shoppers import Shoppers
 from penchant.serving.weights import Ranking
 
 PAIR = ["user_id", "item_id"]
+
+
+def all_scores(recommender, users, items):
+    catalogue, shoppers = recommender.catalogue, Shoppers.named(recommender.models, users)
+    pairs = Pairs.grid(len(users), catalogue.items.find(items))
+    parts = recommender.blend.contributions(catalogue, shoppers, pairs)
+    return catalogue.table(users, pairs, score=sum(parts.values()))
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +62,7 @@ def test_lists_do_not_depend_on_threads_or_blocks(recommender, lists, monkeypatc
 
 
 def test_lists_are_nearly_those_from_scoring_the_whole_catalogue(recommender, owned, regulars):
-    scores = pl.concat(recommender.score_blocks(recommender.eligible, regulars))
+    scores = all_scores(recommender, regulars, recommender.eligible)
     ranked = scores.join(owned, PAIR, how="anti").sort("score", descending=True)
     best = ranked.group_by("user_id").head(10)
     assert recommender.recommend(regulars).join(best, [*PAIR, "score"]).height >= 0.95 * best.height
@@ -132,6 +140,25 @@ def test_new_events_of_a_known_user_add_to_their_history(recommender, owned, reg
     assert not set(lists["item_id"]) & {bought, *owned.filter(user_id=user)["item_id"]}
 
 
+@pytest.mark.parametrize("quantities", [[-1], [-3], [-4], [-6], [-9], [2, -2], [1, -4], [-6, 1]])
+@pytest.mark.parametrize("rating", [None, 4])
+def test_a_new_return_undoes_stored_purchases_as_the_next_night_will(
+    fit_models, quantities, rating
+):
+    def log(first_day, quantities, item="x", rating=None):
+        days = 86_400 * (first_day + np.arange(len(quantities)))
+        facts = {"user_id": "a", "item_id": item, "rating": pl.Series([rating], dtype=float)}
+        return pl.DataFrame({"quantity": quantities, "timestamp": days}).join(
+            pl.DataFrame(facts), how="cross"
+        )
+
+    stored, new = pl.concat([log(0, [3, 3], "x", rating), log(0, [1], "y")]), log(5, quantities)
+    folded = Shoppers.folded_in(fit_models(stored), new).pairs
+    expected = Dataset.of(pl.concat([stored, new])).pairs
+    columns = ["purchases", "quantity", "rating"]
+    assert folded.select(columns).rows() == expected.select(columns).rows()
+
+
 def test_events_of_unknown_items_alone_give_a_fallback(recommender):
     lists = recommender.recommend_from({"user_id": ["new"], "item_id": ["unheard of"]})
     assert_frame_equal(lists, recommender.recommend("new"))
@@ -174,7 +201,8 @@ def test_a_new_item_is_placed_by_its_attributes(shop, fit_models):
     similar = recommender.similar("new").join(items, left_on="similar_item_id", right_on="item_id")
     assert not similar["fallback"].any()
     assert similar["category"].str.contains("Baking").sum() >= 8
-    scores = pl.concat(recommender.score_blocks("new")).sort("score", descending=True)
+    everyone = recommender.models.dataset.users.ids
+    scores = all_scores(recommender, everyone, ["new"]).sort("score", descending=True)
     bakers = shop.tastes.filter(category="Baking")["user_id"].implode()
     is_baker = scores["user_id"].is_in(bakers)
     assert is_baker[:100].mean() > 3 * is_baker.mean()

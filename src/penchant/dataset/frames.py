@@ -16,9 +16,13 @@ from penchant.schemas.columns import (
     QUANTITY,
     RATING,
     TIMESTAMP,
+    UNSTATED_QUANTITY,
     USER_ID,
 )
 from penchant.schemas.ids import as_ids
+
+# Beyond the year 3800, so milliseconds since 1972 are not taken for seconds.
+MOST_EPOCH_SECONDS = 6e10
 
 
 def as_frame(frame: Any, *id_columns: str) -> pl.DataFrame:
@@ -34,10 +38,10 @@ def as_frame(frame: Any, *id_columns: str) -> pl.DataFrame:
 
 
 def as_events(frame: Any) -> pl.DataFrame:
-    """The clean events' columns. With no quantity, a rated row is a review, any other a sale."""
+    """The clean events' columns."""
     events = as_frame(frame, USER_ID, ITEM_ID)
     if TIMESTAMP in events.columns and events[TIMESTAMP].dtype.is_numeric():
-        events = events.with_columns((pl.col(TIMESTAMP) * 1_000_000).cast(pl.Int64))
+        events = events.with_columns(_microseconds(events[TIMESTAMP]))
     elif TIMESTAMP in events.columns and events[TIMESTAMP].dtype == pl.String:
         raise InputError("The timestamp column holds text; give datetimes or epoch seconds.")
     events = _conform(events, EVENTS).select(EVENTS.names())
@@ -45,9 +49,17 @@ def as_events(frame: Any) -> pl.DataFrame:
     for name in (RATING, QUANTITY):
         if events[name].is_infinite().any():
             raise InputError(f"The {name} column holds an infinite value.")
-    return events.with_columns(
-        pl.col(QUANTITY).fill_null(pl.col(RATING).is_null().cast(pl.Float64))
-    )
+    return events.with_columns(pl.col(QUANTITY).fill_null(UNSTATED_QUANTITY))
+
+
+def _microseconds(epoch_seconds: pl.Series) -> pl.Series:
+    seconds = epoch_seconds.cast(pl.Float64).fill_nan(None)
+    if (far := seconds.abs() > MOST_EPOCH_SECONDS).any():
+        raise InputError(
+            f"The timestamp {epoch_seconds.filter(far)[0]} is too large for epoch seconds; "
+            "give those, or datetimes."
+        )
+    return (seconds * 1_000_000).cast(pl.Int64)
 
 
 def as_catalogue(frame: Any, schema: pl.Schema) -> pl.DataFrame:

@@ -23,6 +23,7 @@ from penchant.schemas.columns import (
     RATING,
     SENTIMENT,
     TIMESTAMP,
+    UNSTATED_QUANTITY,
     USER_ID,
 )
 from penchant.schemas.ids import clean_ids
@@ -160,12 +161,11 @@ def _unwanted(raw: RawTable) -> pl.Series:
 
 
 def _quantities(raw: RawTable, columns: dict[str, pl.Series]) -> pl.Series:
-    """Without a quantity, an opinion is a review of a purchase, and any other row a purchase."""
     quantities = columns[QUANTITY]
     is_review_file = np.array(_review_files(raw))
     if quantities.has_nulls():
-        is_plain = columns[RATING].is_null() & columns[SENTIMENT].is_null()
-        quantities = quantities.fill_null(is_plain.cast(pl.Float64))
+        opinions = pl.DataFrame({name: columns[name] for name in (RATING, SENTIMENT)})
+        quantities = quantities.fill_null(opinions.select(UNSTATED_QUANTITY).to_series())
     if is_review_file.any():
         quantities = quantities.set(pl.Series(is_review_file[raw.file_of_rows()]), 0)
     return quantities

@@ -37,7 +37,7 @@ def audience_table(dataset: Dataset, aspects: AspectModel, chosen: np.ndarray) -
     activity = per_user(weights) + LEAST_ACTIVITY
     own = per_user(weights * is_chosen * _enjoyment(dataset))
 
-    buyers = np.bincount(items, minlength=len(chosen))
+    buyers = dataset.buyers()
     not_yet_owned = 1 - per_user(buyers[items] * is_chosen) / max(buyers[chosen].sum(), 1)
     forecast = _share_of_new_purchases(dataset, aspects, chosen, buyers > 0)
     taste = (own * not_yet_owned + TRUST_IN_ASPECTS * forecast) / (activity + TRUST_IN_ASPECTS)

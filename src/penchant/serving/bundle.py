@@ -1,12 +1,12 @@
 """The fitted models that a ranking draws on."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from penchant.compute import computed_once
 from penchant.dataset import Dataset
 from penchant.models.als import ImplicitALS
 from penchant.models.aspects import AspectModel
@@ -27,7 +27,7 @@ class Models:
     bmf: BiasedMF | None = None
     preferences: PreferenceModel | None = None
 
-    @cached_property
+    @computed_once
     def rating_vectors(self) -> np.ndarray:
         """Each user's side of the predicted rating as one dot product, then an unknown user's."""
         assert self.bmf
@@ -41,7 +41,7 @@ class Models:
         tilted = self.aspects.shares * (placement.vectors(users) / placement.mean).clip(0.01)
         return tilted / tilted.sum(axis=1, keepdims=True)
 
-    @cached_property
+    @computed_once
     def _user_placement(self) -> Placement:
         dataset = self.dataset
         has_bought = dataset.history_sizes > 0

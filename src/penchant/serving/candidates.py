@@ -1,10 +1,10 @@
 """The few items worth scoring for each user: what each model would recommend by itself."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from penchant.compute import computed_once
 from penchant.dataset.ids import UNKNOWN
 from penchant.models.top import TopItems
 from penchant.serving.catalogue import Catalogue, Links
@@ -59,7 +59,7 @@ class Candidates:
             *merged(np.hstack(proposals), *history, rules.best_sellers, n, len(rules.eligible))
         )
 
-    @cached_property
+    @computed_once
     def _searches(self) -> dict[str, TopItems]:
         vectors = {name: self.catalogue.vectors[name] for name in ("als", "aspects")}
         if self.catalogue.now:

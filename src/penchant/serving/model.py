@@ -180,8 +180,17 @@ class Model:
         file, narrowing = exports.destination(path, self.lake), Narrowing.of(**rules)
         rows = exports.stamped(self._table(table, top, narrowing), self.version, self.data_through)
         rows = exports.shaped(rows, top, wide)
-        left_out = opted_out(opt_out, self.published.ids(USER_ID)) if opt_out is not None else None
+        left_out = None if opt_out is None else opted_out(opt_out, self._people(table))
         return exports.write_campaign(rows, file, left_out, control, seed)
+
+    def _people(self, table: str | pl.DataFrame) -> pl.Series:
+        """An answer may be for someone who is new since the night."""
+        customers = self.published.ids(USER_ID)
+        if isinstance(table, str) or USER_ID not in table:
+            return customers
+        return pl.concat([customers, asked_ids(table[USER_ID], USER_ID)]).unique(
+            maintain_order=True
+        )
 
     def _table(
         self, table: str | pl.DataFrame, top: int | None, narrowing: Narrowing

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from penchant import compute
 from penchant.dataset.ids import UNKNOWN, USER
 from penchant.errors import InputError, UnknownNameError
 from penchant.schemas.ids import Ids, as_ids
@@ -97,25 +98,18 @@ class Recommender:
 
     def explain(self, user_id: object, item_id: object) -> pl.DataFrame:
         """part, item_id, title, contribution: rows that sum to the item's score for the user."""
-        item = self._known_items([item_id])
+        item = self._known_item(item_id)
         shopper = Shoppers.named(self.models, as_ids([user_id]))
-        contributions = self.blend.contributions(self.catalogue, shopper, Pairs.grid(1, item))
-        return explanation(self.catalogue, self.models.als, shopper, int(item[0]), contributions)
-
-    def score_blocks(self, item_ids: Ids, user_ids: Ids = None) -> Iterator[pl.DataFrame]:
-        """user_id, item_id and score for every pair, whatever the rules and the history."""
-        items = self._known_items(item_ids)
-        ids = distinct_ids(user_ids, self.models.dataset.users)
-        return for_shoppers(
-            _scores, self.models, ids, len(items), self.catalogue, self.blend, items
-        )
+        pair = Pairs.grid(1, np.array([item]))
+        contributions = self.blend.contributions(self.catalogue, shopper, pair)
+        return explanation(self.catalogue, self.models.als, shopper, item, contributions)
 
     def _blocks(
         self, work: Callable[..., pl.DataFrame], ids: pl.Series, n: int | None
     ) -> Iterator[pl.DataFrame]:
-        n = self._length(n)
+        n, candidates = self._length(n), compute.share(self.candidates)
         return for_shoppers(
-            work, self.models, ids, CANDIDATES_PER_ROW * n, self.candidates, self.blend, n
+            work, self.models, ids, CANDIDATES_PER_ROW * n, candidates, self.blend, n
         )
 
     def _length(self, n: int | None) -> int:
@@ -124,13 +118,13 @@ class Recommender:
             raise InputError(f"The length of a list must be a whole number from 1, not {n!r}.")
         return min(int(n), len(self.rules.eligible))
 
-    def _known_items(self, item_ids: Ids) -> np.ndarray:
+    def _known_item(self, item_id: object) -> int:
         known = self.models.dataset.items
-        ids = distinct_ids(item_ids, known)
-        items = known.find(ids)
-        if (items == UNKNOWN).any():
-            raise UnknownNameError.among("item", ids.filter(items == UNKNOWN)[0], known.ids)
-        return items
+        ids = distinct_ids([item_id], known)
+        (item,) = known.find(ids).tolist()
+        if item == UNKNOWN:
+            raise UnknownNameError.among("item", ids[0], known.ids)
+        return item
 
 
 def _lists(shoppers: Shoppers, candidates: Candidates, blend: Blend, n: int) -> pl.DataFrame:
@@ -161,14 +155,6 @@ def _buy_again(shoppers: Shoppers, candidates: Candidates, blend: Blend, n: int)
     lists, entries = candidates.rules.choose(history, np.where(wanted, scores, -np.inf), n)
     reason = repeat_reasons(shoppers, entries)
     return catalogue.table(shoppers.ids, lists, score=scores[entries], reason=reason)
-
-
-def _scores(
-    shoppers: Shoppers, catalogue: Catalogue, blend: Blend, items: np.ndarray
-) -> pl.DataFrame:
-    pairs = Pairs.grid(len(shoppers.ids), items)
-    scores = _total(blend.contributions(catalogue, shoppers, pairs), pairs)
-    return catalogue.table(shoppers.ids, pairs, score=scores).drop("rank")
 
 
 def _total(contributions: Signals, pairs: Pairs) -> np.ndarray:

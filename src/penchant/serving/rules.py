@@ -105,7 +105,7 @@ class Rules:
             np.where(self.eligible[candidates.items], scores, -np.inf).astype(np.float32),
             *(nothing if excluded is None else excluded),
             *(Pairs.empty(0) if excluded is None else self.reserve),
-            *Pairs.of_matrix(self.categories),
+            Pairs.of_matrix(self.categories),
             np.zeros(self.categories.shape[1], np.int32),
             self.cap,
             min(n, len(self.best_sellers)),
@@ -122,42 +122,40 @@ def _choose(
     excluded: np.ndarray,
     reserve_indptr: np.ndarray,
     reserve: np.ndarray,
-    category_indptr: np.ndarray,
-    categories: np.ndarray,
+    mixes: Pairs,
     used: np.ndarray,
     cap: int,
     n: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     counts = np.zeros(len(indptr) - 1, np.int32)
     chosen, entries = np.empty(len(counts) * n, np.int32), np.empty(len(counts) * n, np.int32)
-    barred_in_row = np.zeros(len(category_indptr) - 1, np.int32)
+    barred_in_row = np.zeros(len(mixes.indptr) - 1, np.int32)
     filled = 0
     for row in range(len(counts)):
         start = filled
         while filled - start < n:
             best, best_score = -1, -np.inf
             for entry in range(indptr[row], indptr[row + 1]):
-                if scores[entry] > best_score:
+                if scores[entry] > best_score and _has_room(used, mixes, candidates[entry], cap):
                     best, best_score = entry, scores[entry]
             if best < 0:
                 break
             item, scores[best] = candidates[best], -np.inf
-            own = categories[category_indptr[item] : category_indptr[item + 1]]
-            if _has_room(used, own, cap):
-                _count(used, own, 1)
-                chosen[filled], entries[filled], barred_in_row[item] = item, best, row + 1
-                filled += 1
+            _count(used, mixes, item, 1)
+            chosen[filled], entries[filled], barred_in_row[item] = item, best, row + 1
+            filled += 1
 
         for item in excluded[excluded_indptr[row] : excluded_indptr[row + 1]]:
             barred_in_row[item] = row + 1
         for turn in range(len(reserve_indptr) - 1):
             had_room = False
             for item in reserve[reserve_indptr[turn] : reserve_indptr[turn + 1]]:
-                own = categories[category_indptr[item] : category_indptr[item + 1]]
-                if filled - start < n and _has_room(used, own, cap):
+                if filled - start == n:
+                    break
+                if _has_room(used, mixes, item, cap):
                     had_room = True
                     if barred_in_row[item] != row + 1:
-                        _count(used, own, 1)
+                        _count(used, mixes, item, 1)
                         chosen[filled], entries[filled] = item, UNKNOWN
                         filled += 1
             if not had_room:  # later turns hold no other mix of categories
@@ -165,19 +163,19 @@ def _choose(
 
         counts[row] = filled - start
         for item in chosen[start:filled]:
-            _count(used, categories[category_indptr[item] : category_indptr[item + 1]], -1)
+            _count(used, mixes, item, -1)
     return counts, chosen[:filled], entries[:filled]
 
 
 @kernel
-def _has_room(used: np.ndarray, categories: np.ndarray, cap: int) -> bool:
+def _has_room(used: np.ndarray, mixes: Pairs, item: int, cap: int) -> bool:
     most = -1
-    for category in categories:
-        most = max(most, used[category])
+    for entry in range(mixes.indptr[item], mixes.indptr[item + 1]):
+        most = max(most, used[mixes.items[entry]])
     return most < cap
 
 
 @kernel
-def _count(used: np.ndarray, categories: np.ndarray, change: int) -> None:
-    for category in categories:
-        used[category] += change
+def _count(used: np.ndarray, mixes: Pairs, item: int, change: int) -> None:
+    for entry in range(mixes.indptr[item], mixes.indptr[item + 1]):
+        used[mixes.items[entry]] += change

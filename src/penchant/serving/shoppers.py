@@ -180,13 +180,15 @@ def _with_events(
         pl.Series(ITEM, dataset.items.find(log[ITEM_ID])),
         pl.col(TIMESTAMP).fill_null(pl.lit(dataset.now, UTC_TIME)),
     )
-    new = net_pairs(log.filter(pl.col(ITEM) != UNKNOWN)).drop(SENTIMENT)
+    log = log.filter(pl.col(ITEM) != UNKNOWN)
+    new = net_pairs(log).drop(SENTIMENT)
     history, stored = _stored_history(dataset, positions)
     if stored.is_empty():
         return new
-    both = pl.concat(
-        [stored.with_columns(pl.Series(USER, history.rows)), new], how="vertical_relaxed"
-    )
+    stored = stored.with_columns(pl.Series(USER, history.rows))
+    if (log[QUANTITY] < 0).any():
+        stored = _less_returns(stored, log, new)
+    both = pl.concat([stored, new], how="vertical_relaxed")
     merged = both.group_by(USER, ITEM).agg(
         pl.col(RATING).drop_nulls().last(),
         pl.col(PURCHASES, QUANTITY).sum(),
@@ -194,3 +196,17 @@ def _with_events(
         pl.col(LAST_AT).max(),
     )
     return merged.sort(USER, ITEM)
+
+
+def _less_returns(stored: pl.DataFrame, log: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """What the log returns beyond its own purchases undoes stored ones, taken as equal in size."""
+    units, purchases = pl.col(QUANTITY), pl.col(PURCHASES)
+    changes = [log.select(USER, ITEM, QUANTITY), new.select(USER, ITEM, -units)]
+    unmatched = pl.concat(changes, how="vertical_relaxed").group_by(USER, ITEM).agg(by=units.sum())
+    left = (units + pl.col("by").fill_null(0)).round(4).clip(0, units).cast(pl.Float32)
+    return (
+        stored.join(unmatched, [USER, ITEM], "left", maintain_order="left")
+        .remove((purchases > 0) & (left == 0) & pl.col(RATING).is_null())
+        .with_columns((purchases * (left / units).fill_nan(0)).ceil().cast(pl.Int32), left)
+        .drop("by")
+    )

@@ -1,11 +1,11 @@
 """Similar items: the mean of two cosines, of who bought them and of their ALS factors."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from penchant.compute import computed_once
 from penchant.dataset.ids import UNKNOWN
 from penchant.models.top import TopItems
 from penchant.schemas.columns import ITEM_ID
@@ -52,12 +52,12 @@ class SimilarItems:
             }
         )
 
-    @cached_property
+    @computed_once
     def _directions(self) -> np.ndarray:
         factors = self.candidates.catalogue.vectors["als"]
         return factors / (np.linalg.norm(factors, axis=1, keepdims=True) + 1e-20)
 
-    @cached_property
+    @computed_once
     def _search(self) -> TopItems:
         searched = np.zeros(len(self._directions), bool)
         searched[self.candidates.rules.best_sellers[:MOST_SEARCHED]] = True
