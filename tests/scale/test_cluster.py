@@ -89,6 +89,13 @@ def test_workers_keep_their_shards_until_the_run_ends(dask, tmp_path):
         )
 
 
+def test_what_is_shared_reaches_each_worker_once(dask, tmp_path):
+    with working_on(dask.address, Lake(tmp_path)):
+        shared = compute.share([1, 2, 3])
+        popped = [compute.map(operator.call, compute.keep([list.pop] * 2), shared) for _ in "ab"]
+    assert popped == [[3, 3], [2, 2]]
+
+
 def processes_of_workers():
     return compute.map(operator.call, compute.keep([os.getpid] * 2))
 
@@ -172,6 +179,10 @@ def assert_stops_within_a_minute(cli, address, cause):
 def test_an_unreachable_scheduler_is_a_clear_error(cli, shop):
     address = f"tcp://{LOOPBACK}:{free_port()}"
     assert_stops_within_a_minute(cli, address, f"scheduler at {address} does not answer")
+
+
+def test_tls_without_certificates_is_a_clear_error(cli, shop):
+    assert_stops_within_a_minute(cli, f"tls://{LOOPBACK}:{free_port()}", "needs certificates")
 
 
 def test_a_scheduler_that_dies_in_training_is_a_clear_error(cli, shop, monkeypatch):

@@ -2,11 +2,14 @@
 
 import itertools
 import json
+import os
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -16,7 +19,7 @@ from penchant import load
 from penchant.errors import InputError, StoreError
 from penchant.intake.discovery import find_files
 from penchant.lake import Lake, bucket, locks, pointer
-from penchant.lake.files import read_json, remove, replace_json
+from penchant.lake.files import file_sizes, read_json, remove, replace_json
 from penchant.lake.locks import Lease, holding
 from penchant.lake.stored import StoredPath
 from penchant.lake.versions import all_versions, current_name, open_version, seal
@@ -110,6 +113,36 @@ def test_a_missing_bucket_or_key_is_named(cli, moved, monkeypatch):
     assert_night_stops(cli, moved, monkeypatch, no_keys, "no credentials")
 
 
+def test_a_mistaken_endpoint_is_named_and_not_repeated(cli, moved, monkeypatch):
+    schemeless = {"AWS_ENDPOINT_URL": f"me:{SECRET}@{LOOPBACK}:{free_port()}"}
+    assert_night_stops(cli, moved, monkeypatch, schemeless, "must be an address like")
+    secure = {"AWS_ENDPOINT_URL": os.environ["AWS_ENDPOINT_URL"].replace("http:", "https:")}
+    assert_night_stops(cli, moved, monkeypatch, secure, "no secure connection")
+
+
+def test_a_download_that_breaks_off_is_repeated(store, monkeypatch):
+    content, is_cut = b"rows" * 1000, itertools.cycle([True, False])
+
+    class Unsteady(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            self.send_header("Content-Length", len(content))
+            self.send_header("ETag", '"a"')
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(content[:100] if next(is_cut) else content)
+
+    with HTTPServer((LOOPBACK, 0), Unsteady) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{LOOPBACK}:{server.server_port}")
+        path = StoredPath.of("s3://unsteady/file")
+        path._download()
+        assert path.copy.read_bytes() == path.read_bytes() == content
+        server.shutdown()
+
+
 def test_a_store_that_goes_silent_in_publishing_leaves_the_current_version(cli, moved, monkeypatch):
     put, silent_since = StoredPath.put, []
     with monkeypatch.context() as patch, socket.create_server((LOOPBACK, 0)) as silent:
@@ -167,6 +200,43 @@ def test_a_writer_killed_at_any_write_leaves_whole_versions(store, monkeypatch, 
             version = open_version(lake)
             assert not version.is_damaged() and shown_in_current(lake) == {version.name}
     assert last_write > 8
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_what_a_killed_run_left_is_swept_after_a_move(store, tmp_path, is_stored):
+    lake = Lake(new_bucket() if is_stored else tmp_path / "lake")
+    with writing(lake):
+        publish(lake, "v-0000000a", "kept")
+        replace_json("kept", lake.raw / "whole/reading.json")
+    before = file_sizes(lake.root).keys()
+    from_a_disk = ["versions/.unfinished-0a-v-0000000b/lists", "raw/whole/.unfinished-0a-part"]
+    from_a_store = ["raw/.unfinished-half", "raw/half/reading.json"]
+    marked = ["versions/.unfinished-.replacement-v-0000000a", "versions/.replacement-v-0000000a/x"]
+    for name in (*from_a_disk, *from_a_store, *marked):
+        replace_json("left", lake.root / name)
+    with writing(lake):
+        assert file_sizes(lake.root).keys() == before and not open_version(lake).is_damaged()
+
+
+def test_a_reader_keeps_no_copy_of_what_was_pruned_or_rewritten(store):
+    lake = Lake(new_bucket())
+    with writing(lake):
+        for name in "abc":
+            publish(lake, f"v-0000000{name}", "old")
+    pruned, rewritten, kept = (each.folder / "buy_again.parquet" for each in all_versions(lake))
+    pruned.unlink()
+    rewritten.touch()
+    assert pruned.copy.exists() and rewritten.copy.exists()
+    open_version(lake)
+    assert [each.copy.exists() for each in (pruned, rewritten, kept)] == [False, False, True]
+
+
+def test_a_move_that_is_cut_short_says_so(store, monkeypatch):
+    lake = Lake(new_bucket())
+    with writing(lake):
+        monkeypatch.setattr(pointer, "_copy_outputs", Mock(side_effect=StoreError("Silence.")))
+        with pytest.raises(StoreError, match="move to v-0000000a is recorded"):
+            publish(lake, "v-0000000a", "new")
 
 
 def test_an_empty_folder_is_no_folder(store):

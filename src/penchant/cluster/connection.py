@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import dask
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
 
 from penchant import compute
 from penchant.errors import ClusterError
@@ -32,6 +32,11 @@ def connected(address: str) -> Iterator[Client]:
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(CONFIG))
         stack.enter_context(_quietly())
+        if address.startswith("tls://") and not Security().tls_ca_file:
+            raise ClusterError(
+                f"{address} needs certificates. Name them under distributed.comm.tls in Dask's "
+                "configuration."
+            )
         scheduler = stack.enter_context(_local_cluster()) if address == "local" else address
         try:
             client = Client(scheduler, timeout=SECONDS_TO_ANSWER, set_as_default=False)

@@ -17,8 +17,8 @@ from penchant.lake.locks import on_behalf_of
 from penchant.lake.stages import code_fingerprint
 from penchant.lake.stored import StoredPath
 
-# Their objects travel between the driver and the workers.
-LIBRARIES = ("numpy", "polars", "pydantic", "scipy")
+# Those that decide a result, or whose objects travel between the driver and the workers.
+LIBRARIES = ("fastexcel", "numba", "numpy", "polars", "pyarrow", "pydantic", "scipy")
 
 
 def installed() -> dict[str, str]:
@@ -26,8 +26,8 @@ def installed() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Table:
-    """Among a call's shared arguments, stands for the table of these shards."""
+class Held:
+    """Among a call's shared arguments, stands for what the shelf has under this key."""
 
     key: int
 
@@ -35,7 +35,7 @@ class Table:
 class Shelf:
     def __init__(self) -> None:
         self.worker = get_worker()
-        self.kept: dict[int, compute.KeptHere] = {}
+        self.kept: dict[int, Any] = {}
 
     def in_turn(self, message: Sealed) -> Sealed:
         """Dask runs this in a thread, one call at a time."""
@@ -49,13 +49,10 @@ class Shelf:
     def installed(self) -> dict[str, str]:
         return installed()
 
-    def receive(
-        self, key: int, parcel: Parcel, shape: tuple[int, int] | None, finished: list[int]
-    ) -> None:
-        for each in finished:
-            self.kept.pop(each, None)
+    def receive(self, key: int, parcel: Parcel, in_use: set[int]) -> None:
+        self.kept = {each: self.kept[each] for each in in_use & self.kept.keys()}
         try:
-            self.kept[key] = compute.KeptHere(parcel.unpack(), shape)
+            self.kept[key] = parcel.unpack()
         except (FileNotFoundError, PermissionError):
             raise ClusterError(
                 f"A worker cannot read {parcel.path.parent}. Put the lake at an s3:// address, or "
@@ -67,7 +64,7 @@ class Shelf:
     ) -> list[Any]:
         context = copy_context()
         context.run(compute.worker_threads.set, self.worker.state.nthreads)
-        own = (self.kept[each.key] if isinstance(each, Table) else each for each in shared)
+        own = (self.kept[each.key] if isinstance(each, Held) else each for each in shared)
         with on_behalf_of(leases):
             return context.run(self.kept[key].map, work, *own)
 

@@ -5,16 +5,16 @@ import logging
 import uuid
 import weakref
 from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from penchant import compute
 from penchant.cluster.messages import lost, pieces
 from penchant.cluster.parcels import Parcel
-from penchant.cluster.shelf import Table
+from penchant.cluster.shelf import Held
 from penchant.cluster.workers import Worker, Workers
+from penchant.errors import StoreError
 from penchant.lake import Lake
 from penchant.lake.files import remove
 from penchant.lake.locks import leases
@@ -27,7 +27,7 @@ class Cluster(compute.Site):
     def __init__(self, workers: Workers, lake: Lake) -> None:
         self.workers, self.lake = workers, lake
         self._keys = itertools.count()
-        self._finished: list[int] = []
+        self._in_use: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
         self._with_tables: weakref.WeakSet[KeptThere] = weakref.WeakSet()
         threads = self.threads()
         log.info("Dask: %d workers, %d threads in all", len(threads), sum(threads))
@@ -41,27 +41,63 @@ class Cluster(compute.Site):
         runs = compute.in_runs(shards, len(team))
         # One with no shard still needs the table, for its shards of the other side.
         runs += [[]] * (len(team) - len(runs))
-        finished = [self._finished.pop() for _ in range(len(self._finished))]
-        with ExitStack() as tidying:
-            calls = []
-            for worker, run in zip(team, runs, strict=True):
-                path = self.lake.cache / f"{UNFINISHED}shards-{uuid.uuid4().hex}"
-                tidying.callback(remove, path)
-                parcel = Parcel.pack(run, path)
-                calls.append(self.workers.start(worker, "receive", key, parcel, shape, finished))
-            self.workers.finish(calls)
+        self.deliver(key, team, [_Dealt(run, shape) for run in runs])
         spans = [slice(run[0].span.start, run[-1].span.stop) for run in runs if run and shape]
-        kept = KeptThere(self.workers, key, team, shape, spans)
-        weakref.finalize(kept, self._finished.append, key)
+        kept = self._in_use[key] = KeptThere(self.workers, key, team, shape, spans)
         if shape:
             self._with_tables.add(kept)
         return kept
+
+    def share(self, content: Any) -> "Shared":
+        key = next(self._keys)
+        shared = self._in_use[key] = Shared(self, key, content)
+        return shared
+
+    def deliver(self, key: int, team: list[Worker], contents: list[Any]) -> None:
+        """The workers let go of whatever is no longer in use."""
+        paths = [self.lake.cache / f"{UNFINISHED}shards-{uuid.uuid4().hex}" for _ in team]
+        try:
+            parcels = zip(team, map(Parcel.pack, contents, paths), strict=True)
+            self.workers.finish(
+                [
+                    self.workers.start(worker, "receive", key, parcel, set(self._in_use))
+                    for worker, parcel in parcels
+                ]
+            )
+        except StoreError:
+            paths.clear()  # a silent store is not waited for twice; the next run sweeps them away
+            raise
+        finally:
+            for path in paths:
+                remove(path)
 
     def _team(self, has_table: bool) -> list[Worker]:
         """A model's two sides read each other's tables, so no worker may join between them."""
         enlisted = self.workers.enlisted()
         teams = [each.team for each in self._with_tables if has_table]
         return next((team for team in teams if all(each in enlisted for each in team)), enlisted)
+
+
+class _Dealt(NamedTuple):
+    """A worker's shards, which it unpacks with a table of its own."""
+
+    shards: list[Any]
+    shape: tuple[int, int] | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return compute.KeptHere, tuple(self)
+
+
+class Shared:
+    def __init__(self, cluster: Cluster, key: int, content: Any) -> None:
+        self.cluster, self.key, self.content = cluster, key, content
+        self._holders: list[Worker] = []
+
+    def spread(self, readers: list[Worker]) -> Held:
+        lacking = [each for each in readers if each not in self._holders]
+        self.cluster.deliver(self.key, lacking, [self.content] * len(lacking))
+        self._holders += lacking
+        return Held(self.key)
 
 
 class KeptThere:
@@ -81,7 +117,8 @@ class KeptThere:
 
     def map(self, work: Callable[..., Any], *shared: Any) -> list[Any]:
         given = [
-            each._spread(self.team) if isinstance(each, KeptThere) else each for each in shared
+            each.spread(self.team) if isinstance(each, KeptThere | Shared) else each
+            for each in shared
         ]
         self._is_spread = False
         calls = [
@@ -102,7 +139,7 @@ class KeptThere:
                 table[piece] = rows
         return table
 
-    def _spread(self, readers: list[Worker]) -> Table:
+    def spread(self, readers: list[Worker]) -> Held:
         """Give every worker the latest rows of the others."""
         if gone := [each for each in self.team if each not in readers]:
             raise lost(gone[0].address)
@@ -113,4 +150,4 @@ class KeptThere:
                 calls.append(self.workers.start(worker, "fetch", self.key, others))
             self.workers.finish(calls, are_coupled=True)
             self._is_spread = True
-        return Table(self.key)
+        return Held(self.key)

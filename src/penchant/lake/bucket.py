@@ -6,18 +6,21 @@ The endpoint and credentials are the AWS libraries' own: variables, profiles or 
 import errno
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from penchant.errors import StoreError, needs_extra
 
+Content = TypeVar("Content")
+
+ATTEMPTS = 3
 # A store that has gone silent is given up within a minute.
 PATIENCE = {
     "connect_timeout": 5,
     "read_timeout": 12,
-    "retries": {"mode": "standard", "total_max_attempts": 3},
+    "retries": {"mode": "standard", "total_max_attempts": ATTEMPTS},
 }
 # Those limits do not cover sending, so a small write has one of its own.
 SECONDS_TO_WRITE = 25
@@ -65,6 +68,11 @@ def asking_about(url: str) -> Iterator[Any]:
         raise silence
     try:
         yield connection.files
+    except exceptions.SSLError:
+        raise StoreError(
+            f"There is no secure connection to the store of {url}. Check the scheme of "
+            "AWS_ENDPOINT_URL, or name the store's certificate authority in AWS_CA_BUNDLE."
+        ) from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError, TransferError, TimeoutError):
         connection.given_up_until = time.monotonic() + SECONDS_GIVEN_UP
         raise silence from None
@@ -75,8 +83,24 @@ def asking_about(url: str) -> Iterator[Any]:
         ) from None
     except exceptions.BotoCoreError as error:
         raise StoreError(f"Cannot use {url}: {type(error).__name__}.") from None
+    except ValueError as error:
+        if not str(error).startswith("Invalid endpoint"):
+            raise
+        raise StoreError("AWS_ENDPOINT_URL must be an address like https://host:port.") from None
     except OSError as error:
         raise _explained(error, url) from None
+
+
+def reading(url: str, read: Callable[[Any], Content]) -> Content:
+    """botocore repeats a request that fails, but not one whose answer breaks off."""
+    with asking_about(url) as store:
+        from aiohttp import ClientPayloadError
+        from botocore.exceptions import IncompleteReadError, ResponseStreamingError
+
+        for _ in range(ATTEMPTS - 1):
+            with suppress(ClientPayloadError, IncompleteReadError, ResponseStreamingError):
+                return read(store)
+        return read(store)
 
 
 def _explained(error: OSError, url: str) -> Exception:

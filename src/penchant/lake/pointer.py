@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from penchant.errors import LakeError
+from penchant.errors import LakeError, StoreError
 from penchant.lake.files import Location, file_sizes, read_json, remove, replace_json, scratch_for
 from penchant.lake.layout import Lake
 from penchant.lake.locks import holding
@@ -95,7 +95,13 @@ def _move(lake: Lake, action: Action, name: str, why: str, by: str | None) -> No
     now = datetime.now(UTC).isoformat(timespec="seconds")
     move = Move(action, version.name, current_name(lake), now, by or getpass.getuser(), why)
     replace_json([*history(lake), move], lake.history)
-    _follow_history(lake)
+    try:
+        _follow_history(lake)
+    except StoreError as error:
+        raise StoreError(
+            f"{error} The move to {move.version} is recorded, and the next run finishes it. "
+            "Until then, readers may see either version."
+        ) from None
 
 
 def _follow_history(lake: Lake) -> None:

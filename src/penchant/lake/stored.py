@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, Self
 
-from penchant.lake.bucket import SECONDS_TO_WRITE, asking_about
+from penchant.lake.bucket import SECONDS_TO_WRITE, asking_about, reading
 from penchant.lake.scratch import UNFINISHED, copies_folder, remove_local, scratch_beside
 from penchant.schemas.places import STORE
 
@@ -98,8 +98,7 @@ class StoredPath:
         }
 
     def read_bytes(self) -> bytes:
-        with asking_about(str(self)) as store:
-            return store.cat_file(str(self.key), max_concurrency=1)
+        return reading(str(self), lambda store: store.cat_file(str(self.key), max_concurrency=1))
 
     def touch(self) -> None:
         self._pass_guards()
@@ -118,15 +117,21 @@ class StoredPath:
 
     def fetch(self) -> Path:
         """Bring the copy of a file or folder up to date."""
-        stored = self.files()
-        for path in [each for each in list(_copied) if each.key.is_relative_to(self.key)]:
-            if path not in stored:
-                path.drop_copy()
-        for path, stamp in stored.items():
-            if _copied.get(path) != stamp.tag or not path.copy.exists():
+        for path, stamp in self.drop_stale_copies().items():
+            if path not in _copied or not path.copy.exists():
                 path._download()
                 _copied[path] = stamp.tag
         return self.copy
+
+    def drop_stale_copies(self) -> dict[Self, Stamp]:
+        """Of the files below it that have changed or gone. Returns those there are now."""
+        stored = self.files()
+        current = {(path, stamp.tag) for path, stamp in stored.items()}
+        for path, _ in set(_copied.copy().items()) - current:
+            if path.key.is_relative_to(self.key):
+                _copied.pop(path, None)
+                path.drop_copy()
+        return stored
 
     def drop_copy(self) -> None:
         remove_local(self.copy)
@@ -163,15 +168,12 @@ class StoredPath:
         _copied.update({path: stamp.tag for path, stamp in self.files().items()})
 
     def remove(self) -> None:
-        """Removing a mark removes the folder that it hides."""
-        if self.name.startswith(UNFINISHED):
-            self.with_name(self.name.removeprefix(UNFINISHED))._empty()
-            self.unlink()
-        elif (kind := self._info().get("type")) == "file":
+        if (kind := self._info().get("type")) == "file":
             self.unlink()
         elif kind:
             self._mark.touch()
-            self._mark.remove()
+            self._empty()
+            self._mark.unlink()
         self.drop_copy()
 
     @property
@@ -187,8 +189,7 @@ class StoredPath:
         self.copy.parent.mkdir(parents=True, exist_ok=True)
         scratch = scratch_beside(self.copy)
         try:
-            with asking_about(str(self)) as store:
-                store.get_file(str(self.key), str(scratch))
+            reading(str(self), lambda store: store.get_file(str(self.key), str(scratch)))
             scratch.replace(self.copy)
         finally:
             remove_local(scratch)

@@ -15,6 +15,7 @@ from penchant.errors import LakeError, NewerFormatError, UnknownNameError
 from penchant.lake.files import Location, file_sizes, local, read_json, scan_table, write_json
 from penchant.lake.layout import Lake
 from penchant.lake.scratch import REPLACEMENT
+from penchant.lake.stored import StoredPath
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -156,6 +157,8 @@ def open_version(lake: Lake, name: str | None = None) -> Version:
     """The named version, or the current one."""
     if lake.marker.exists():
         read_record(lake.marker, f"The lake {lake.root}")
+    if isinstance(lake.versions, StoredPath):  # what was pruned or erased must not stay here
+        lake.versions.drop_stale_copies()
     known = {version.name: version for version in all_versions(lake)}
     if name is None or name == "current":
         name = current_name(lake)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from penchant.errors import InputError, LakeError
-from penchant.lake.files import Location, appearing_whole, remove, replace_json
+from penchant.lake.files import Location, appearing_whole, file_sizes, remove, replace_json
 from penchant.lake.layout import Lake
 from penchant.lake.locks import holding
 from penchant.lake.pointer import holding_pointer
@@ -88,21 +88,18 @@ def _refuse_foreign_folder(lake: Lake) -> None:
 
 
 def _recover(lake: Lake) -> None:
+    """The lake may have been moved since, between a disk and a store."""
     with holding_pointer(lake):
-        for folder in (
-            lake.root,
-            lake.raw,
-            # Erasure rewrites files in them. In a store that leaves nothing behind.
-            *(lake.raw.glob("*/") if isinstance(lake.raw, Path) else ()),
-            lake.clean,
-            lake.rejected,
-            lake.cache,
-            lake.versions,
-        ):
+        # Erasure rewrites the files in raw folders.
+        cut_short = (name for name in file_sizes(lake.raw) if f"/{UNFINISHED}" in name)
+        rewritten = {lake.raw / name.partition("/")[0] for name in cut_short}
+        folders = lake.root, lake.raw, lake.clean, lake.rejected, lake.cache, lake.versions
+        for folder in (*folders, *rewritten):
+            for path in folder.glob(f"{UNFINISHED}*"):
+                remove(path.with_name(path.name.removeprefix(UNFINISHED)))  # if a store's mark
+                remove(path)
             for path in folder.glob(f"{REPLACEMENT}*"):
                 _put_in_place(path)
-            for path in folder.glob(f"{UNFINISHED}*"):
-                remove(path)
 
 
 def _remove_drafts(lake: Lake) -> None:
