@@ -44,7 +44,8 @@ def test_the_arithmetic_is_on_vectors(kernel):
     # Compiled again, because code from the cache cannot be inspected.
     signature = kernel.signatures[0]
     fresh = numba.njit(signature, fastmath=REORDERED_SUMS, error_model="numpy")(kernel.py_func)
-    assert re.search(r"fmul[\w ]* <\d+ x float>", fresh.inspect_llvm(signature))
+    lanes = "i32" if kernel is top._search else "float"
+    assert re.search(rf"mul[\w ]* <\d+ x {lanes}>", fresh.inspect_llvm(signature))
 
 
 def test_a_plain_processor_gives_the_same_models(tmp_path):

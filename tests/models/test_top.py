@@ -47,6 +47,23 @@ def test_skipping_the_long_tail_loses_nothing():
     assert np.array_equal(top_items(users, items, 10)[0], np.argsort(-users @ items.T)[:, :10])
 
 
+@given(
+    rank=st.sampled_from([1, 2, 17, 256]),
+    size=st.sampled_from([1e-12, 1, 1e12]),
+    is_flat=st.booleans(),
+    seed=st.integers(0, 99),
+)
+def test_items_that_differ_by_less_than_16_bits_are_told_apart(rank, size, is_flat, seed):
+    random = np.random.default_rng(seed)
+    # With equal factors, every rounding goes the same way.
+    direction = np.ones(rank) if is_flat else random.normal(size=rank)
+    users = (direction * random.choice([-3, 1], (5, 1))).astype(np.float32)
+    items = (size * direction * random.normal(1, 3e-5, (300, rank))).astype(np.float32)
+    scores = users.astype(float) @ items.T
+    found = np.take_along_axis(scores, top_items(users, items, 3)[0], axis=1)
+    np.testing.assert_allclose(found, -np.sort(-scores)[:, :3], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

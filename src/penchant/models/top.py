@@ -1,8 +1,11 @@
 """Each user's best items by dot product, exactly, without scoring the whole catalogue.
 
 Items are visited in panels, longest vectors first. No score exceeds the product of the two
-lengths, so a user is finished once that bound falls to the worst score on their list.
+lengths, so a user is finished once that bound falls to the worst score on their list. A panel is
+multiplied in 16 bits, and only the items that could then reach the list are scored in full.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -13,10 +16,10 @@ from penchant import compute
 from penchant.compute import kernel
 from penchant.dataset.ids import UNKNOWN
 from penchant.errors import InputError
+from penchant.models.rounded import UNIT, add_products, as_floats, most_error, rounded
 from penchant.models.vectors import (
     LANES,
     Width,
-    empty_rows,
     full,
     lanes_above,
     load,
@@ -28,6 +31,7 @@ from penchant.models.vectors import (
 PANEL = 64 if get_host_cpu_features().get("avx512f") else 16
 # A shard's factors must stay in the cache while the panels pass.
 MOST_USERS_PER_SHARD, FACTORS_PER_SHARD = 512, 1 << 16
+PANELS_AT_ONCE = 16
 # Covers the rounding of float32 scores and lengths.
 BOUND_SLACK = 1.001
 # A list entry is one integer, greater where better: the score's bits, then the item's place.
@@ -61,19 +65,19 @@ class TopItems:
         items = np.arange(len(factors)) if allowed is None else np.flatnonzero(allowed)
         # Packed, because sorting plain integers is several times faster than a stable argsort.
         keys = np.sort(-lengths[items].view(np.int32).astype(np.int64) << 32 | items)
-        self.items = keys.astype(np.int32)
+        items = keys.astype(np.int32)
         self.places = np.full(len(factors), UNKNOWN, np.int32)
-        self.places[self.items] = np.arange(len(items))
-        self.longest = lengths[self.items[::PANEL]] * BOUND_SLACK
-        count = len(self.longest)
-        self.panels = empty_rows(count * rank, PANEL).reshape(count, rank, PANEL)
-        _fill_panels(self.panels, factors, self.items)
+        self.places[items] = np.arange(len(items))
+        longest = lengths[items[::PANEL]] * BOUND_SLACK
+        pairs = compute.aligned((len(longest), (rank + 1) // 2, PANEL), np.empty)
+        self.panels = _Panels(items, factors, longest, pairs)
+        compute.map(_fill, compute.spans(len(longest), PANELS_AT_ONCE), self.panels)
 
     def best(
         self, user_factors: np.ndarray, n: int, exclude: scipy.sparse.csr_array | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `top_items`."""
-        (count, rank), item_rank = user_factors.shape, self.panels.shape[1]
+        (count, rank), item_rank = user_factors.shape, self.panels.factors.shape[1]
         shape = count, len(self.places)
         exclude = scipy.sparse.csr_array(shape if exclude is None else exclude)
         if n < 1:
@@ -91,6 +95,30 @@ class TopItems:
         return np.concatenate(items), np.concatenate(scores)
 
 
+class _Panels(NamedTuple):
+    items: np.ndarray
+    """The item in each place."""
+    factors: np.ndarray
+    """By item."""
+    longest: np.ndarray
+    pairs: np.ndarray
+    """Panels × pairs of rounded factors × lanes."""
+
+
+class _Users(NamedTuple):
+    factors: np.ndarray
+    lengths: np.ndarray
+    pairs: np.ndarray
+
+
+def _fill(span: slice, panels: _Panels) -> None:
+    """Spare lanes repeat the last item."""
+    items = panels.items.take(np.arange(span.start * PANEL, span.stop * PANEL), mode="clip")
+    pairs = rounded(panels.factors[items], panels.longest[span].repeat(PANEL))
+    by_panel = pairs.reshape(len(items) // PANEL, PANEL, pairs.shape[1])
+    panels.pairs[span].view(np.int32)[:] = by_panel.swapaxes(1, 2)
+
+
 def _excluded_in(exclude: scipy.sparse.csr_array, span: slice) -> tuple[np.ndarray, np.ndarray]:
     indptr = exclude.indptr[span.start : span.stop + 1].astype(np.int64)
     return indptr - indptr[0], exclude.indices[indptr[0] : indptr[-1]]
@@ -103,39 +131,23 @@ def _lengths(factors: np.ndarray) -> np.ndarray:
     return lengths
 
 
-@kernel
-def _fill_panels(panels: np.ndarray, factors: np.ndarray, items: np.ndarray) -> None:
-    """Spare lanes hold NaN, which is above no bar."""
-    for place in range(len(panels) * PANEL):
-        panel, lane = place // PANEL, place % PANEL
-        for factor in range(factors.shape[1]):
-            value = factors[items[place], factor] if place < len(items) else np.nan
-            panels[panel, factor, lane] = value
-
-
 def _lists(
     shard: tuple[np.ndarray, np.ndarray, np.ndarray], catalogue: TopItems, n: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    factors, indptr, excluded = shard
-    users, panels = np.require(factors, np.float32, ["C", "W"]), catalogue.panels
-    owners = np.repeat(np.arange(len(users)), np.diff(indptr))
+    given, indptr, excluded = shard
+    factors, panels = np.require(given, np.float32, ["C", "W"]), catalogue.panels
+    lengths = _lengths(factors)
+    users = _Users(factors, lengths, rounded(factors, lengths))
+    owners = np.repeat(np.arange(len(factors)), np.diff(indptr))
     # The spare entry at the end is better than any other, and saves the heap a test.
-    heaps = np.full((len(users), n + 1), VACANT)
+    heaps = np.full((len(factors), n + 1), VACANT)
     heaps[:, n] = ~VACANT
-    _search(
-        heaps,
-        users,
-        _lengths(users),
-        panels,
-        catalogue.longest,
-        owners,
-        catalogue.places[excluded],
-        width_of(panels),
-    )
+    error, width = most_error(factors.shape[1]), width_of(panels.pairs)
+    _search(heaps, users, panels, owners, catalogue.places[excluded], error, width)
     entries = np.sort(heaps[:, :n], axis=1)[:, ::-1]
     filled = entries != VACANT
     items = np.full(entries.shape, UNKNOWN, np.int32)
-    items[filled] = catalogue.items[~entries[filled] & LAST_PLACE]
+    items[filled] = panels.items[~entries[filled] & LAST_PLACE]
     bits = (entries >> 32).astype(np.int32)
     scores = (bits ^ (bits >> 31 & 0x7FFFFFFF)).view(np.float32)
     return items, np.where(filled, scores, -np.inf)
@@ -144,27 +156,27 @@ def _lists(
 @kernel
 def _search(
     heaps: np.ndarray,
-    users: np.ndarray,
-    lengths: np.ndarray,
-    panels: np.ndarray,
-    longest: np.ndarray,
+    users: _Users,
+    panels: _Panels,
     owners: np.ndarray,
     excluded: np.ndarray,
+    error: np.float32,
     width: Width,
 ) -> None:
     """Fill each user's heap, leaving out the place `excluded[k]` for the user `owners[k]`."""
-    (count, rank), size = users.shape, len(width) * LANES
-    first, following = _chain_by_panel(excluded, len(panels), size)
+    (count, pairs), size = users.pairs.shape, len(width) * LANES
+    first, following = _chain_by_panel(excluded, len(panels.longest), size)
     active, blocked = np.empty(count, np.int64), np.empty(count, np.int64)
     bars, tile = np.empty(count, np.float32), np.empty((4, size), np.float32)
     for user in range(count):
         active[user], blocked[user], bars[user] = user, 0, -np.inf
-    for panel in range(len(panels)):
-        searching, count = count, 0
+    for panel, longest in enumerate(panels.longest):
+        used = len(panels.items) - panel * size
+        searching, count, spare = count, 0, -1 << used if used < size else 0
         for slot in range(searching):
             user = active[slot]
-            active[count], blocked[user] = user, 0
-            count += lengths[user] * longest[panel] > bars[user]
+            active[count], blocked[user] = user, spare
+            count += users.lengths[user] * longest > bars[user]
         if count == 0:
             return
         entry = first[panel]
@@ -175,24 +187,35 @@ def _search(
             a, b = active[slot], active[slot + (slot + 1 < count)]
             c, d = active[slot + 2 * (slot + 2 < count)], active[slot + 3 * (slot + 3 < count)]
             for_a = for_b = for_c = for_d = full(0, width)
-            for factor in range(rank):
-                column = load(panels, panel * rank + factor, width)
-                for_a += users[np.uint64(a), np.uint64(factor)] * column
-                for_b += users[np.uint64(b), np.uint64(factor)] * column
-                for_c += users[np.uint64(c), np.uint64(factor)] * column
-                for_d += users[np.uint64(d), np.uint64(factor)] * column
+            for pair in range(pairs):
+                column = load(panels.pairs, panel * pairs + pair, width)
+                for_a = add_products(for_a, column, users.pairs[np.uint64(a), np.uint64(pair)])
+                for_b = add_products(for_b, column, users.pairs[np.uint64(b), np.uint64(pair)])
+                for_c = add_products(for_c, column, users.pairs[np.uint64(c), np.uint64(pair)])
+                for_d = add_products(for_d, column, users.pairs[np.uint64(d), np.uint64(pair)])
             store(tile, 0, for_a)
             store(tile, 1, for_b)
             store(tile, 2, for_c)
             store(tile, 3, for_d)
             for row in range(4 if slot + 4 <= count else count - slot):
                 user = active[slot + row]
-                scores = load(tile, row, width)
-                lanes = lanes_above(scores, bars[user]) & ~blocked[user]
+                unit = users.lengths[user] * longest * np.float32(UNIT**-2.0)
+                at_most = (as_floats(load(tile, row, width)) + error) * unit
+                lanes = lanes_above(at_most, bars[user]) & ~blocked[user]
                 while lanes:
-                    lane = trailing_zeros(lanes)
-                    bars[user] = _admit(heaps, user, tile[row, lane], panel * size + lane)
-                    lanes &= (lanes - 1) & lanes_above(scores, bars[user])
+                    place = panel * size + trailing_zeros(lanes)
+                    score = dot(users.factors, user, panels.factors, panels.items[place])
+                    if score > bars[user]:
+                        bars[user] = _admit(heaps, user, score, place)
+                    lanes &= (lanes - 1) & lanes_above(at_most, bars[user])
+
+
+@kernel
+def dot(users: np.ndarray, user: int, items: np.ndarray, item: int) -> np.float32:
+    total = np.float32(0)
+    for factor in range(users.shape[1]):
+        total += users[np.uint64(user), factor] * items[np.uint64(item), factor]
+    return total
 
 
 @kernel

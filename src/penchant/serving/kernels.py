@@ -5,6 +5,7 @@ import numpy as np
 from penchant.compute import kernel
 from penchant.dataset.ids import UNKNOWN
 from penchant.models.neighbours import add_to, take_largest
+from penchant.models.top import dot
 
 
 @kernel
@@ -14,12 +15,8 @@ def dots(
     """Each pair's dot product."""
     products = np.empty(len(items), np.float32)
     for row in range(len(indptr) - 1):
-        user = user_vectors[row]
         for entry in range(indptr[row], indptr[row + 1]):
-            item, total = item_vectors[items[entry]], np.float32(0)
-            for factor in range(len(user)):
-                total += user[factor] * item[factor]
-            products[entry] = total
+            products[entry] = dot(user_vectors, row, item_vectors, items[entry])
     return products
 
 
