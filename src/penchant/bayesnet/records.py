@@ -165,10 +165,11 @@ def _coded_together(columns: list[pl.Series]) -> list[tuple[list[str], np.ndarra
     words = pl.Categories.random()
     cells = pl.concat(columns).cast(pl.Categorical(words))
     labels = words.to_series().to_list()
-    numbers = cells.to_physical().fill_null(len(labels)).to_numpy().reshape(len(columns), -1)
+    numbered = cells.to_physical()
+    numbered = numbered.fill_null(len(labels)) if numbered.has_nulls() else numbered
     coded: list[tuple[list[str], Any]] = []
     code_of = np.full(len(labels) + 1, MISSING, np.int16)
-    for column in numbers:
+    for column in numbered.to_numpy().reshape(len(columns), -1):
         used = np.bincount(column)[: len(labels)].nonzero()[0].tolist()
         used.sort(key=labels.__getitem__)
         code_of[used] = np.arange(len(used))

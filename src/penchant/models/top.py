@@ -232,7 +232,7 @@ def _chain_by_panel(places: np.ndarray, panels: int, size: int) -> tuple[np.ndar
 
 
 @kernel
-def _admit(heaps: np.ndarray, user: int, score: float, place: int) -> np.float32:
+def _admit(heaps: np.ndarray, user: int, score: np.float32, place: int) -> np.float32:
     """Put an item in place of the user's worst, and return the score to beat from now on."""
     bits = np.float32(score).view(np.int32)
     entry = (bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32 | (LAST_PLACE - place)
