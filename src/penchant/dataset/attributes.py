@@ -45,7 +45,8 @@ class Attribute:
 
 def describe_attributes(table: pl.DataFrame) -> list[Attribute]:
     """The columns of an items or users table that tell its rows apart."""
-    attributes = [_describe(column) for column in table if column.name not in NOT_ATTRIBUTES]
+    filled = (column for column in table if column.null_count() < table.height)
+    attributes = [_describe(column) for column in filled if column.name not in NOT_ATTRIBUTES]
     return [attribute for attribute in attributes if len(attribute.states) > 1]
 
 

@@ -78,10 +78,9 @@ def as_catalogue(frame: Any, schema: pl.Schema) -> pl.DataFrame:
 def numbered(count: int, schema: pl.Schema) -> pl.DataFrame:
     """A catalogue of nothing but the ids 0, 1, 2 and so on."""
     id_column, *others = schema
-    facts = (
-        pl.lit(schema[name] == pl.Boolean or None, schema[name]).alias(name) for name in others
-    )
-    return pl.select(pl.int_range(count).cast(pl.String).alias(id_column), *facts)
+    facts = (pl.Series(name, [schema[name] == pl.Boolean or None], schema[name]) for name in others)
+    ids = pl.Series(id_column, np.arange(count)).cast(pl.String)
+    return pl.DataFrame([ids, *(each.new_from_index(0, count) for each in facts)])
 
 
 def as_matrix(matrix: Any) -> scipy.sparse.csr_array:

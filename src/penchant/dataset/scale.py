@@ -19,9 +19,9 @@ class RatingScale:
     @classmethod
     def of(cls, ratings: np.ndarray, liked: float | None = None) -> "RatingScale | None":
         """None where the ratings tell nothing apart: there are none, or all are the same."""
-        levels = np.unique(ratings)
-        if len(levels) < 2:
+        if not (ratings != ratings[:1]).any():
             return None
+        levels = np.unique(ratings)
         if len(levels) > 101:
             levels = np.unique(np.quantile(ratings, np.linspace(0, 1, 101), method="nearest"))
         low, high = float(levels[0]), float(levels[-1])

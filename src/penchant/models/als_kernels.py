@@ -42,7 +42,7 @@ def descend(
         penalty = penalties[row] * load(stretch, 0, width)
         residual = full(0, width) - load(images, row, width) - penalty * load(block, row, width)
         steepness = load(diagonal, 0, width) + penalty
-        # A loop for each sum, over a few cached rows: at high ranks, the registers hold only one.
+        # Two loops over a few cached rows: at high ranks, x and the sums overflow the registers.
         for first in range(start, stop, AHEAD):
             x, last = load(block, row, width), min(first + AHEAD, stop)
             for entry in range(first, last):
@@ -51,9 +51,8 @@ def descend(
                 score = total(load(fixed, indices[entry], width) * x)
                 pulls[entry - first] = ONE + weights[entry] * (ONE - score)
             for entry in range(first, last):
-                residual += pulls[entry - first] * load(fixed, indices[entry], width)
-            for entry in range(first, last):
                 y = load(fixed, indices[entry], width)
+                residual += pulls[entry - first] * y
                 steepness += weights[entry] * y * y
         direction = residual / steepness
         curvature = total(direction * (load(diagonal, 0, width) + penalty) * direction) + TINY

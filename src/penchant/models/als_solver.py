@@ -140,15 +140,15 @@ class _Side:
 def _turn(users: _Side, items: _Side, rank: int, precision: type) -> None:
     """Change to the basis with the least penalty and a diagonal item Gramian, largest first."""
     of_users, of_items = (side.costs[:rank, :rank].astype(np.float64) for side in (users, items))
-    root = np.linalg.cholesky(of_users + (RIDGE * of_users.max() + 1e-30) * np.eye(rank))
-    product = root.T @ of_items @ root
-    size = product.max() + 1e-60
+    user_size, item_size = of_users.max() + 1e-30, of_items.max() + 1e-30
+    root = scipy.linalg.cholesky(of_users / user_size + RIDGE * np.eye(rank)).astype(precision)
+    product = root @ (of_items / -item_size).astype(precision) @ root.T
     # SciPy's, because NumPy's is always in double precision.
-    values, vectors = scipy.linalg.eigh((product / -size).astype(precision), driver="evd")
-    floor = max(RIDGE**2, 10 * np.finfo(precision).eps) * max(-values[0], 1)
-    scale = (size * np.maximum(-values, floor, dtype=np.float64)) ** 0.25
-    forward = root @ vectors / scale
-    backward = scipy.linalg.solve_triangular(root.T, vectors * scale, check_finite=False)
+    values, vectors = scipy.linalg.eigh(product, driver="evd")
+    floor = max(RIDGE**2, 10 * np.finfo(precision).eps) * max(-values[0], RIDGE)
+    scale = np.maximum(-values, floor) ** 0.25 * precision((item_size / user_size) ** 0.25)
+    forward = root.T @ vectors / scale
+    backward = scipy.linalg.solve_triangular(root, vectors * scale, check_finite=False)
     if items.is_scaled:  # otherwise the costs are the Gramian, and diagonal already
         _, axes = np.linalg.eigh(-forward.T @ items.gramian[:rank, :rank] @ forward)
         forward, backward = forward @ axes, backward @ axes
