@@ -51,15 +51,21 @@ def new_folder() -> Path:
     return Path(tempfile.mkdtemp(dir=workplace()))
 
 
-def run(command: list[object], folder: Path, **variables: str) -> Run:
+def environment(**variables: str) -> dict[str, str]:
     """With a temporary Prefect server, whose start is part of the time."""
     quiet = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
-    environment = os.environ | quiet | {"PREFECT_HOME": str(workplace() / "prefect")} | variables
-    environment.pop("PREFECT_API_URL", None)
+    found = os.environ | quiet | {"PREFECT_HOME": str(workplace() / "prefect")} | variables
+    found.pop("PREFECT_API_URL", None)
+    return found
+
+
+def run(command: list[object], folder: Path, **variables: str) -> Run:
     # GNU time, because a child of this large process would inherit its peak.
     timed = ["/usr/bin/time", "--format", "%M", *map(str, command)]
     started = time.perf_counter()
-    done = subprocess.run(timed, cwd=folder, env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        timed, cwd=folder, env=environment(**variables), capture_output=True, text=True
+    )
     if done.returncode:
         raise RuntimeError(done.stderr)
     return Run(

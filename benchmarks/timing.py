@@ -63,13 +63,22 @@ def iteration_costs(
     return costs
 
 
+def restart_peak(process: int | str = "self") -> float:
+    """Linux alone. Returns the megabytes that are resident now."""
+    Path(f"/proc/{process}/clear_refs").write_text("5")
+    return _megabytes("VmRSS", process)
+
+
+def peak_megabytes(process: int | str = "self") -> float:
+    return _megabytes("VmHWM", process)
+
+
 def _time(contender: Callable[[], Any]) -> Timing:
-    Path("/proc/self/clear_refs").write_text("5")  # Linux: reset the peak
-    resident, started = _megabytes("VmRSS"), time.perf_counter()
+    resident, started = restart_peak(), time.perf_counter()
     outcome = contender()
-    return Timing(time.perf_counter() - started, max(_megabytes("VmHWM") - resident, 0), outcome)
+    return Timing(time.perf_counter() - started, max(peak_megabytes() - resident, 0), outcome)
 
 
-def _megabytes(field: str) -> float:
-    status = Path("/proc/self/status").read_text().splitlines()
+def _megabytes(field: str, process: int | str) -> float:
+    status = Path(f"/proc/{process}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1024

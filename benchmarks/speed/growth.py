@@ -1,12 +1,12 @@
-"""Whole nights on 1 and 10 million simulated events, once each, and how each stage grows."""
+"""Whole nights on 1 and 10 million simulated events, once each."""
 
 from collections.abc import Iterator
 
 from benchmarks.nights import simulated_nights
-from benchmarks.results import Result, Table
+from benchmarks.results import Result
 
 
-def measure(runs: int) -> Iterator[Result | Table]:
+def measure(runs: int) -> Iterator[Result]:
     (small_first, small), (large_first, large) = map(simulated_nights, (1_000_000, 10_000_000))
     yield Result(
         "1 million simulated events: first night; tuning reused", f"{small_first}; {small}"
@@ -18,10 +18,3 @@ def measure(runs: int) -> Iterator[Result | Table]:
     )
     size = large.version.report.stat().st_size / 1e6
     yield Result("Its report", f"{size:.2f} MB", target="3 MB", met=size <= 3)
-    before, after = (each.version.manifest["timings"] for each in (small, large))
-    rows = [
-        (name, f"{before[name]:.1f}", f"{seconds:.1f}")
-        for name, seconds in after.items()
-        if seconds >= 1
-    ]
-    yield Table("Seconds in each stage, tuning reused", ("Stage", "1 million", "10 million"), rows)
