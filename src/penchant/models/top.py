@@ -20,6 +20,7 @@ from penchant.models.rounded import UNIT, add_products, as_floats, most_error, r
 from penchant.models.vectors import (
     LANES,
     Width,
+    dot,
     full,
     lanes_above,
     load,
@@ -208,14 +209,6 @@ def _search(
                     if score > bars[user]:
                         bars[user] = _admit(heaps, user, score, place)
                     lanes &= (lanes - 1) & lanes_above(at_most, bars[user])
-
-
-@kernel
-def dot(users: np.ndarray, user: int, items: np.ndarray, item: int) -> np.float32:
-    total = np.float32(0)
-    for factor in range(users.shape[1]):
-        total += users[np.uint64(user), factor] * items[np.uint64(item), factor]
-    return total
 
 
 @kernel

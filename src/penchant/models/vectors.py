@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from penchant.compute import aligned
+from penchant.compute import aligned, kernel
 
 LANES = 16
 
@@ -50,6 +50,15 @@ def padded(matrix: np.ndarray, filler: float = 0) -> np.ndarray:
     rows[:, : matrix.shape[1]] = matrix
     rows[:, matrix.shape[1] :] = filler
     return rows
+
+
+@kernel
+def dot(left: np.ndarray, row: int, right: np.ndarray, other: int) -> np.float32:
+    """`left[row] @ right[other]` for matrices of any width. Negative rows count from the end."""
+    product = np.float32(0)
+    for column in range(left.shape[1]):
+        product += left[row, column] * right[other, column]
+    return product
 
 
 class _VectorType(types.Type):

@@ -14,6 +14,7 @@ from penchant.dataset import IdMap
 from penchant.dataset.ids import UNKNOWN
 from penchant.lake.files import read_table, write_table
 from penchant.models.als import ImplicitALS
+from penchant.models.vectors import dot
 from penchant.preference.catalogue import Catalogue, stored_codes, with_unknown
 from penchant.preference.categories import damped
 from penchant.preference.ragged import from_lists, to_lists
@@ -176,10 +177,7 @@ def dots(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarr
 def _dots(left: np.ndarray, rows: np.ndarray, right: np.ndarray, others: np.ndarray) -> np.ndarray:
     products = np.empty(len(rows), np.float32)
     for pair in range(len(rows)):
-        one, other, total = left[rows[pair]], right[others[pair]], np.float32(0)
-        for factor in range(len(one)):
-            total += one[factor] * other[factor]
-        products[pair] = total
+        products[pair] = dot(left, rows[pair], right, others[pair])
     return products
 
 

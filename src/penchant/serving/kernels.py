@@ -5,7 +5,7 @@ import numpy as np
 from penchant.compute import kernel
 from penchant.dataset.ids import UNKNOWN
 from penchant.models.neighbours import add_to, take_largest
-from penchant.models.top import dot
+from penchant.models.vectors import dot
 
 
 @kernel
