@@ -80,6 +80,20 @@ def test_a_valid_state_that_training_never_saw_has_a_finite_answer():
     assert 0 < query(network, "x", {"y": "unseen"}).probabilities["a"] < 1
 
 
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"smoothing": -1}, "negative"),
+        ({"prior": {"X": np.ones(2)}}, "Nearest: 'x'"),
+        ({"weights": [1, 2]}, "their own weights"),
+    ],
+)
+def test_mistakes_are_named(keywords, words):
+    start = Network.uniform(Graph(["x"], []), {"x": "ab"})
+    with pytest.raises(InputError, match=words):
+        fit_tables(start, Records.of({"x": list("ab")}), **keywords)
+
+
 def test_a_table_beyond_the_limit_is_refused_before_it_is_made():
     graph = Graph(list("abcd"), [(parent, "d") for parent in "abc"])
     with pytest.raises(InputError, match="'d' would have 1,000,000,000,000 cells"):

@@ -49,7 +49,7 @@ def test_skipping_the_long_tail_loses_nothing():
 
 @given(
     rank=st.sampled_from([1, 2, 17, 256]),
-    size=st.sampled_from([1e-12, 1, 1e12]),
+    size=st.sampled_from([1e-20, 1e-17, 1, 1e12]),
     is_flat=st.booleans(),
     seed=st.integers(0, 99),
 )

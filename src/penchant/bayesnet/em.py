@@ -13,6 +13,7 @@ from penchant.bayesnet.elimination import Plan, plan_elimination, propagate
 from penchant.bayesnet.exact import observed_families
 from penchant.bayesnet.network import Network
 from penchant.bayesnet.records import MISSING, Records
+from penchant.errors import InputError
 
 # Rarer patterns of missing values share one plan, which is slower to run but planned once.
 MOST_PLANS = 32
@@ -41,6 +42,7 @@ def fit_tables(
     A node that is not a column is hidden. Each row of a table has `smoothing` imagined records,
     spread evenly, and `prior` adds more to the nodes that it names.
     """
+    start.require(prior or ())
     records = start.records(frame, weights)
     imagined = np.concatenate(
         [
@@ -48,6 +50,8 @@ def fit_tables(
             for node, table in ((node, start.tables[node]) for node in start.nodes)
         ]
     )
+    if not (imagined >= 0).all():
+        raise InputError("smoothing and prior must not be negative.")
     expectation, total = _Expectation(start, records), records.weights.sum() or 1.0
     network, objectives = start, []
     for _ in compute.progress(range(iterations), "EM"):

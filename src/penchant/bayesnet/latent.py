@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import combinations
 
 from penchant.bayesnet.graph import Graph
-from penchant.errors import InputError
+from penchant.errors import InputError, UnknownNameError
 
 
 def triangles(graph: Graph) -> list[list[str]]:
@@ -42,6 +42,8 @@ def insert_latent(
     """
     if name in graph.nodes:
         raise InputError(f"The graph already has a node named {name!r}.")
+    for node in {*members, *(children or ())}.difference(graph.nodes):
+        raise UnknownNameError.among("variable", node, graph.nodes)
     if children is None:
         children = [node for node in members if set(graph.parents[node]) & set(members)]
     kept = [

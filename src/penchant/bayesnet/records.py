@@ -39,6 +39,8 @@ class Records:
         are passed over.
         """
         if isinstance(frame, Records):
+            if weights is not None:
+                raise InputError("Records have their own weights. Give these to `Records.of`.")
             return frame
         table = as_frame(frame)
         if isinstance(weights, str):

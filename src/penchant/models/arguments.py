@@ -20,6 +20,8 @@ def checked(section: type[Settings], seed: int, **values: object) -> Settings:
         raise InputError(f"seed is {seed}, but cannot be negative.")
     if unset := [name for name, value in values.items() if value is None]:
         raise InputError(f"{unset[0]} is None; leave it out to get the default.")
+    if texts := [name for name, value in values.items() if isinstance(value, str)]:
+        raise InputError(f"{texts[0]} is the text {values[texts[0]]!r}; give it without quotes.")
     try:
         return section(**values)
     except ValidationError as error:

@@ -15,8 +15,6 @@ from penchant.models.vectors import LANES
 
 # What a vector's length becomes. No factor then overflows 16 bits, and no product 32.
 UNIT = 32_000
-# Shorter lengths underflow when they are measured.
-SHORTEST = 1e-18
 
 _INT = ir.IntType(32)
 _SUMS = ir.VectorType(_INT, LANES)
@@ -28,7 +26,7 @@ _HALVES = [_SUMS(list(range(half, 2 * LANES, 2))) for half in (0, 1)]
 def rounded(vectors: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Rows × pairs, in units of these lengths, which are at least the vectors' own."""
     count, rank = vectors.shape
-    scaled = vectors * (UNIT / (lengths + SHORTEST))[:, None]
+    scaled = vectors * (UNIT / np.where(lengths > 0, lengths, 1))[:, None]
     pairs = np.zeros((count, rank + rank % 2), np.int16)
     pairs[:, :rank] = np.rint(scaled, out=scaled)
     return pairs.view(np.int32)

@@ -35,6 +35,8 @@ MOST_USERS_PER_SHARD, FACTORS_PER_SHARD = 512, 1 << 16
 PANELS_AT_ONCE = 16
 # Covers the rounding of float32 scores and lengths.
 BOUND_SLACK = 1.001
+# The squares of a shorter vector underflow, so its length is not known.
+SHORTEST = np.float32(1e-18)
 # A list entry is one integer, greater where better: the score's bits, then the item's place.
 LAST_PLACE = (1 << 32) - 1
 VACANT = np.iinfo(np.int64).min
@@ -129,7 +131,7 @@ def _lengths(factors: np.ndarray) -> np.ndarray:
     lengths = np.sqrt(np.einsum("ij,ij->i", factors, factors), dtype=np.float32)
     if not np.isfinite(lengths).all():
         raise InputError("The factors hold NaN or an infinite value.")
-    return lengths
+    return np.where(lengths > 0, np.maximum(lengths, SHORTEST), 0)
 
 
 def _lists(
