@@ -1,9 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from penchant.dataset import Dataset, Holdout
+from penchant.dataset.frames import as_events
 from penchant.errors import InputError, UnknownNameError
 from penchant.evaluation.baselines import baseline_lists
 from penchant.schemas.outputs import OUTPUTS, STAMP
@@ -12,16 +15,16 @@ from penchant.serving.blend import Blend, fit_blend
 from penchant.serving.bundle import Models
 from penchant.serving.pairs import Pairs
 from penchant.serving.recommender import Recommender
-from penchant.serving.shoppers import Shoppers
+from penchant.serving.shoppers import Shoppers, _with_events
 from penchant.serving.weights import Ranking
 
 PAIR = ["user_id", "item_id"]
 
 
 def all_scores(recommender, users, items):
-    catalogue, shoppers = recommender.catalogue, Shoppers.named(recommender.models, users)
+    catalogue, named = recommender.catalogue, Shoppers.named(recommender.models, users)
     pairs = Pairs.grid(len(users), catalogue.items.find(items))
-    parts = recommender.blend.contributions(catalogue, shoppers, pairs)
+    parts = recommender.blend.contributions(catalogue, named, pairs)
     return catalogue.table(users, pairs, score=sum(parts.values()))
 
 
@@ -140,23 +143,30 @@ def test_new_events_of_a_known_user_add_to_their_history(recommender, owned, reg
     assert not set(lists["item_id"]) & {bought, *owned.filter(user_id=user)["item_id"]}
 
 
-@pytest.mark.parametrize("quantities", [[-1], [-3], [-4], [-6], [-9], [2, -2], [1, -4], [-6, 1]])
-@pytest.mark.parametrize("rating", [None, 4])
-def test_a_new_return_undoes_stored_purchases_as_the_next_night_will(
-    fit_models, quantities, rating
-):
-    def log(first_day, quantities, item="x", rating=None):
-        days = 86_400 * (first_day + np.arange(len(quantities)))
-        facts = {"user_id": "a", "item_id": item, "rating": pl.Series([rating], dtype=float)}
-        return pl.DataFrame({"quantity": quantities, "timestamp": days}).join(
-            pl.DataFrame(facts), how="cross"
-        )
+@given(
+    times=st.integers(1, 7),
+    units=st.sampled_from([1, 3]),
+    opinion=st.sampled_from([{}, {"rating": 4}, {"sentiment": "good"}]),
+    later=st.dictionaries(
+        st.integers(0, 40).map(lambda n: 2 * n + 1), st.integers(-9, 2), min_size=1
+    ),
+)
+def test_a_new_return_undoes_stored_purchases_as_the_next_night_will(times, units, opinion, later):
+    def log(days, quantities, **facts):
+        seconds = [86_400 * day for day in days]
+        columns = {"user_id": "a", "item_id": "x", "quantity": quantities, "timestamp": seconds}
+        return pl.DataFrame(columns | facts)
 
-    stored, new = pl.concat([log(0, [3, 3], "x", rating), log(0, [1], "y")]), log(5, quantities)
-    folded = Shoppers.folded_in(fit_models(stored), new).pairs
-    expected = Dataset.of(pl.concat([stored, new])).pairs
+    past = [log(range(10, 10 * times + 1, 10), units, **opinion), log([0], 1, item_id="y")]
+    new = log([*later, 5], [*later.values(), -1])
+    stored, expected = (
+        Dataset.of(pl.concat(each, how="diagonal_relaxed")) for each in (past, [*past, new])
+    )
+    folded = _with_events(stored, stored.users, np.array([0]), as_events(new))
     columns = ["purchases", "quantity", "rating"]
-    assert folded.select(columns).rows() == expected.select(columns).rows()
+    assert folded.select(columns).rows() == expected.pairs.select(columns).rows()
+    bought = pl.col("last_at").filter(pl.col("purchases") > 0)
+    assert folded.select(bought).equals(expected.pairs.select(bought))
 
 
 def test_events_of_unknown_items_alone_give_a_fallback(recommender):
@@ -239,6 +249,8 @@ def test_bad_arguments_are_named(recommender):
         recommender.recommend(n=0)
     with pytest.raises(InputError, match="user_id is missing"):
         recommender.recommend([None])
+    with pytest.raises(InputError, match="from 1 to 5, not 660"):
+        recommender.recommend_from({"user_id": ["new"], "item_id": ["P0001"], "rating": [660]})
     with pytest.raises(UnknownNameError, match="Nearest: 'P0"):
         recommender.explain("anyone", "P001x")
 

@@ -1,5 +1,6 @@
 """Commands that ask a version about one customer or one item."""
 
+import math
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -148,13 +149,12 @@ def _news(
 
 
 def _rating(model: "Model", text: str) -> float:
-    scale = model.published.live.dataset.scale
-    if scale is None:
+    if model.published.live.dataset.scale is None:
         raise InputError("This version was made without ratings. Use --bought.")
     with suppress(ValueError):
-        if scale.low <= float(text) <= scale.high:
-            return float(text)
-    raise InputError(f"A rating is a number from {scale.low:g} to {scale.high:g}, not {text!r}.")
+        if math.isfinite(rating := float(text)):
+            return rating
+    raise InputError(f"A rating is a number, not {text!r}.")
 
 
 def _require_items(model: "Model", items: list[str]) -> None:

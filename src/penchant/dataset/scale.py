@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from penchant.errors import InputError
+
 LIKING_BEGINS = 0.75
 
 
@@ -15,6 +17,13 @@ class RatingScale:
     """Ratings at or above this mean that the user likes the item."""
     levels: tuple[float, ...]
     """The distinct ratings in order, or a hundred quantiles where there are more."""
+
+    def require(self, ratings: np.ndarray) -> None:
+        """NaN stands for no rating."""
+        for stray in ratings[(ratings < self.low) | (ratings > self.high)][:1]:
+            raise InputError(
+                f"A rating is a number from {self.low:g} to {self.high:g}, not {stray:g}."
+            )
 
     @classmethod
     def of(cls, ratings: np.ndarray, liked: float | None = None) -> "RatingScale | None":

@@ -62,12 +62,15 @@ class Shoppers:
         if (idle := (history.counts == 0) & (users != UNKNOWN)).any():
             table = dataset.user_table[users[idle]]
             vectors["aspects"][idle] = models.aspects_by_attributes(table)
-        return cls(ids, dataset.scale, bool(dataset.now), history, pairs, vectors, profiles)
+        is_dated = bool(dataset.now)
+        return cls(ids, dataset.scale, is_dated, history, pairs.drop(SENTIMENT), vectors, profiles)
 
     @classmethod
     def folded_in(cls, models: Models, events: Any, attributes: Any = None) -> "Shoppers":
         """The users of some events and of a table of attributes, on top of what is stored."""
         log = as_events(EVENTS.to_frame() if events is None else events)
+        if models.dataset.scale:
+            models.dataset.scale.require(log[RATING].to_numpy())
         table = _as_attributes(attributes, models.dataset)
         users = IdMap.of(log[USER_ID], table[USER_ID])
         stored = models.dataset.users.find(users.ids)
@@ -168,7 +171,7 @@ def _stored_history(dataset: Dataset, users: np.ndarray) -> tuple[Pairs, pl.Data
     indptr, items = dataset.purchases.indptr, dataset.purchases.indices
     counts = np.where(users == UNKNOWN, 0, indptr[users + 1] - indptr[users])
     entries = np.arange(counts.sum()) + np.repeat(indptr[users] - counts.cumsum() + counts, counts)
-    return Pairs.of(counts, items[entries]), dataset.pairs.drop(SENTIMENT)[entries]
+    return Pairs.of(counts, items[entries]), dataset.pairs[entries]
 
 
 def _with_events(
@@ -181,14 +184,17 @@ def _with_events(
         pl.col(TIMESTAMP).fill_null(pl.lit(dataset.now, UTC_TIME)),
     )
     log = log.filter(pl.col(ITEM) != UNKNOWN)
-    new = net_pairs(log).drop(SENTIMENT)
     history, stored = _stored_history(dataset, positions)
+    stored = stored.with_columns(pl.Series(USER, history.rows))
+    if (is_return := log[QUANTITY] < 0).any():
+        returned = log.filter(is_return)
+        earlier = _as_log(stored.join(returned, [USER, ITEM], "semi"))
+        log = pl.concat([earlier, log], how="diagonal_relaxed")
+        stored = stored.join(returned, [USER, ITEM], "anti")
+    new = net_pairs(log).drop(SENTIMENT)
     if stored.is_empty():
         return new
-    stored = stored.with_columns(pl.Series(USER, history.rows))
-    if (log[QUANTITY] < 0).any():
-        stored = _less_returns(stored, log, new)
-    both = pl.concat([stored, new], how="vertical_relaxed")
+    both = pl.concat([stored.drop(SENTIMENT), new], how="vertical_relaxed")
     merged = both.group_by(USER, ITEM).agg(
         pl.col(RATING).drop_nulls().last(),
         pl.col(PURCHASES, QUANTITY).sum(),
@@ -198,15 +204,19 @@ def _with_events(
     return merged.sort(USER, ITEM)
 
 
-def _less_returns(stored: pl.DataFrame, log: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
-    """What the log returns beyond its own purchases undoes stored ones, taken as equal in size."""
-    units, purchases = pl.col(QUANTITY), pl.col(PURCHASES)
-    changes = [log.select(USER, ITEM, QUANTITY), new.select(USER, ITEM, -units)]
-    unmatched = pl.concat(changes, how="vertical_relaxed").group_by(USER, ITEM).agg(by=units.sum())
-    left = (units + pl.col("by").fill_null(0)).round(4).clip(0, units).cast(pl.Float32)
+def _as_log(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Events that net to these pairs, with each one's purchases equal in size and evenly spaced."""
+    count, first, last = pl.col(PURCHASES).clip(1), pl.col(FIRST_AT), pl.col(LAST_AT)
+    way = pl.col("turn") / (count - 1).clip(1)
     return (
-        stored.join(unmatched, [USER, ITEM], "left", maintain_order="left")
-        .remove((purchases > 0) & (left == 0) & pl.col(RATING).is_null())
-        .with_columns((purchases * (left / units).fill_nan(0)).ceil().cast(pl.Int32), left)
-        .drop("by")
+        pairs.with_columns(turn=pl.int_ranges(count))
+        .explode("turn")
+        .select(
+            USER,
+            ITEM,
+            RATING,
+            pl.col(SENTIMENT).cast(pl.String),
+            pl.col(QUANTITY).cast(pl.Float64) / count,
+            (first + (last - first) * way).alias(TIMESTAMP),
+        )
     )
