@@ -83,7 +83,9 @@ def anchored(layer: Mapping[str, Any], folder: Path) -> Layer:
     """The layer with its relative paths taken to start from `folder`."""
 
     def anchor(fields: Layer, *keys: str) -> Layer:
-        given = (key for key in keys if fields.get(key))
+        given = (
+            key for key in keys if fields.get(key) and not isinstance(fields[key], list | dict)
+        )
         return fields | {key: str(place(fields[key], folder.absolute())) for key in given}
 
     result = anchor(spelt_out(layer), *FOLDERS)

@@ -32,3 +32,6 @@ OUTPUTS = {
         }
     ),
 }
+
+FORECASTS = {"pair": "likes an item", "table": "prefers a category"}
+"""What each kind of published probability says that a user does."""

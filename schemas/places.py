@@ -1,5 +1,6 @@
 """Where a lake or a source is: a path, or an address in an object store."""
 
+import os
 import re
 from pathlib import Path
 
@@ -16,7 +17,7 @@ def place(given: object, folder: Place = Path()) -> Place:
     text = str(given)
     if text.lower().startswith("s3:/") or "://" in text:
         return _address(text)
-    path = Path(text).expanduser()
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's raises for an unknown ~name
     if isinstance(folder, Path):
         return folder / path
     return path if path.is_absolute() else _address(f"{folder}/{path}")

@@ -116,7 +116,7 @@ LOOKS_LIKE = {
     r"|(order|purchase|review|transaction)_time$)",
 }
 CODE = r"(^|_)(id|code|no|number|key)$"
-DATED = r"(^|_)(date|dob|birthday|timestamp)(_|$)|_(at|on)$"
+DATED = r"(^|_)(date|dob|birthday|timestamp)(_|$)|_(at|on)$|^(joined|launched|created|registered)$"
 STATUS = r"(^|_)(status|state|event|action|type)$"
 ITEM_FACT = r"^((unit|item|product|list|lineitem)_?)?price$|^(category|brand)$"
 RELEASE = r"^(year|release_?(date|year)|year_of_publication|publication_(date|year))$"

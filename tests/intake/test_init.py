@@ -1,5 +1,6 @@
 """`penchant init`, and the example settings on real data."""
 
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,8 @@ def test_init_shows_what_it_understood_and_writes_settings_that_run(shop, monkey
     config = Path("settings/penchant.toml")
     init(["sales.csv"], items="films.dat", config=config)
     shown = capsys.readouterr().out
+    with chdir(config.parent):
+        assert resolve().lake.resolve() == (shop.folder / "data_lake").resolve()
     for fact in (
         "user_id = Customer ID",
         "on 50% of events",

@@ -118,9 +118,11 @@ def test_the_demo_never_takes_the_place_of_real_data(cli, shop):
 
 def test_real_data_after_the_demo_is_a_first_version(cli, folder):
     assert "Simulated data" in cli("demo", "--size", 6000, "--set", "tuning.trials=1").out
+    demo = current().name
     write_events(KINDS["five rows"])
     assert "first version" in cli("run", "--events", "events.csv").out
     assert "is the demo's" in cli("rollback").err
+    assert "is the demo's" in cli("promote", demo, "--force").err
     assert "holds real data" in cli("run", "--config", "penchant_demo/penchant.toml").err
 
 

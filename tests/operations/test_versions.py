@@ -12,7 +12,7 @@ import pytest
 
 import penchant
 from penchant.lake import Lake
-from penchant.lake.versions import all_versions, seal
+from penchant.lake.versions import all_versions, current_name, seal
 from penchant.operations.retention import prune
 from penchant.schemas.operations import RetentionSettings
 from tests.support import current, small_shop, with_next_day, write_events
@@ -37,6 +37,7 @@ def test_each_rollback_goes_one_further_back_and_the_history_says_who_and_why(cl
     cli("promote", third, "--why", "for the sale")
     assert second in cli("rollback", "--why", "odd lists").out
     assert Path("data_lake/current").resolve().name == second
+    assert f"{third}. It was taken out of service" in cli("status").out
     assert first in cli("rollback").out
     assert "no earlier version" in cli("rollback").err
     moves = json.loads(cli("versions", "--history", "--json").out)
@@ -106,7 +107,8 @@ def test_a_dead_exporter_is_stale_though_the_version_is_new(cli, shop):
     assert stale.code == 1
     assert "the newest data is" in stale.out
     assert "the current version is" not in stale.out
-    assert "written like" in cli("status", "--max-age", "soon").err
+    for age in ("soon", ""):
+        assert "written like" in cli("status", "--max-age", age).err
 
 
 def test_an_old_version_is_stale_though_its_data_is_not(cli, shop):
@@ -125,6 +127,18 @@ def test_a_damaged_version_is_refused_and_the_next_night_replaces_it(cli, shop, 
         penchant.load("data_lake")
     assert cli("run").code == 0
     assert not current().is_damaged()
+
+
+def test_an_experiment_does_not_replace_a_damaged_version_unasked(cli, shop):
+    damaged = current()
+    damaged.report.unlink()
+    assert "is an experiment" in cli("run", "--set", "als.factors=8").out
+    assert current_name(Lake(Path("data_lake"))) == damaged.name
+
+
+def test_a_mistyped_lake_is_not_an_empty_one(cli, shop):
+    for lake in ("typo", "~nobody-at-all/lake"):
+        assert "There is no lake" in cli("versions", "--lake", lake).err
 
 
 def test_a_flipped_byte_is_found_before_promotion(cli, shop):

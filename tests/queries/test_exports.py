@@ -1,5 +1,6 @@
 import csv
 import gzip
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -9,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 from penchant.cli.export_opt_outs import read_opt_outs
 from penchant.errors import InputError
+from penchant.lake import Lake
 from penchant.serving import exports
 from penchant.serving.opt_outs import opted_out
 from tests.support import snapshot
@@ -78,6 +80,7 @@ def test_the_control_group_is_seeded_and_the_same_in_every_table(model, dataset,
         ("recommendations", "lists.csv", {"opt_out": "opt-outs.csv"}),
         ("similar_items", "lists.csv", {"control": 0.1}),
         ("segments", "lists.csv", {"wide": True}),
+        ({"yes": 0.5}, "lists.csv", {}),
         ("preferences", "lists.csv", {"category": "Coffee"}),
     ],
 )
@@ -103,15 +106,23 @@ def test_a_failed_export_leaves_the_old_file(model, tmp_path, monkeypatch):
 def test_nothing_is_exported_over_what_must_stay(shop, cli, users):
     (shop / "out.csv").write_text(users[0])
     before = snapshot(shop)
-    for target in ("data_lake/current/preferences.parquet", "data_lake/clean/a.csv", "out.csv"):
+    for target in (
+        "data_lake/current/preferences.parquet",
+        "data_lake/clean/a.csv",
+        "out.csv",
+        ".",
+    ):
         assert cli("export", "recommendations", target, "--opt-out", "out.csv").code == 1
     assert snapshot(shop) == before
+    (shop / "out.csv").rename("mail.control.csv")
+    again = "export", "recommendations", "mail.csv", "--opt-out", "mail.control.csv"
+    assert (cli(*again).code, cli(*again, "--control", 0.1).code) == (0, 1)
 
 
 def opted_out_by(tmp_path, content, name="out.csv", column=None):
     path = tmp_path / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return set(opted_out(read_opt_outs(path, column, CUSTOMERS), CUSTOMERS))
+    return set(opted_out(read_opt_outs(path, column, CUSTOMERS), CUSTOMERS, Lake(tmp_path)))
 
 
 @pytest.mark.parametrize(
@@ -121,6 +132,7 @@ def opted_out_by(tmp_path, content, name="out.csv", column=None):
         "\ufeff17850\r\n12347",
         "user_id\n17850.0\n\n 12347 \n99999\n",
         "17850\nuser_id\n12347\n",
+        "17850\n12347\0\n",
         'user_id,why\n17850,"moved,\nfar away"\n12347,\n',
         "Kunde\n17850\n12347\n",
         'Opt-outs of May\n\nwhen;CustomerID\n13047;"17,850"\n2024;12347\n',
@@ -148,12 +160,26 @@ def test_opt_outs_match_ids_that_were_mangled_or_look_missing(tmp_path):
         ("17850,12347\n13047,1\n", "--opt-out-column"),
         ("customer_id,client_id\n17850,12347\n", "--opt-out-column"),
         ("user_id\n17850\n1.23E+04\n", "rounded"),
+        ("sep=,\n17850\n12347\n", "line 1"),
+        ("user_id,email\n,a@example.org\n", "line 2: the id is missing"),
+        ("user_id,email\n17850,\n,12347\n", "line 3: the id is missing"),
         ('user_id,why\n17850,moved\n12347,"unclosed\n13047,x\n', "line"),
     ],
 )
 def test_a_doubtful_opt_out_file_stops_the_export(tmp_path, content, words):
     with pytest.raises(InputError, match=words):
         opted_out_by(tmp_path, content)
+
+
+def test_rows_without_an_id_are_counted(tmp_path, capsys):
+    assert opted_out_by(tmp_path, "user_id,email\n17850,\n,\n,a@example.org\n") == {"17850"}
+    assert "no id in 1 of its rows" in capsys.readouterr().out
+
+
+def test_a_list_of_erased_people_is_no_mistake(tmp_path):
+    lake = Lake(tmp_path)
+    lake.forgotten().including(["gone"]).write(lake.forgotten_record)
+    assert opted_out_by(tmp_path, "gone\n") == set()
 
 
 @pytest.mark.parametrize("name", ["out.xlsx", "out.parquet", "out.csv.gz"])
@@ -171,4 +197,4 @@ def test_the_opt_out_column_can_be_named(tmp_path):
 
 @given(st.lists(st.text("07a.A ", min_size=1, max_size=3), min_size=2, unique=True))
 def test_exact_opt_outs_match_those_customers_alone(ids):
-    assert set(opted_out(ids[::2], pl.Series("user_id", ids))) == set(ids[::2])
+    assert set(opted_out(ids[::2], pl.Series("user_id", ids), Lake.at(Path()))) == set(ids[::2])

@@ -64,15 +64,17 @@ def export(
     lake: LakeOption = None,
 ) -> None:
     """Write a table or an audience to a file, ready for a campaign."""
-    from penchant.serving.exports import control_file
+    from penchant.serving.exports import control_file, destination
 
     if table not in TABLES:
         raise UnknownNameError.among("table", table, TABLES)
     if opt_out_column and not opt_out:
         raise InputError("--opt-out-column names a column of the file that --opt-out gives.")
-    if {file.resolve(), control_file(file).resolve()} & {each.resolve() for each in opt_out or ()}:
-        raise InputError("The export would overwrite the opt-out file. Name another file.")
     model = open_model(lake, version)
+    file = destination(file, model.lake)
+    targets = [file, control_file(file)] if control else [file]
+    if {each.resolve() for each in targets} & {each.resolve() for each in opt_out or ()}:
+        raise InputError("The export would overwrite the opt-out file. Name another file.")
     left_out = _opted_out(model, opt_out, opt_out_column) if opt_out else None
 
     rows: str | pl.DataFrame = table
@@ -108,7 +110,7 @@ def _opted_out(model: "Model", files: list[Path], column: str | None) -> "pl.Ser
     customers, found = model.published.ids("user_id"), []
     for file in files:
         listed = read_opt_outs(file, column, customers)
-        found.append(opted_out(listed, customers))
+        found.append(opted_out(listed, customers, model.lake))
         say(f"{file} opts out {len(found[-1]):,} customers.")
         strangers = listed.filter(~listed.is_in(matches(listed, customers)["listed"].implode()))
         if len(strangers):

@@ -25,6 +25,8 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace it if it exists.")] = False,
 ) -> None:
     """Read these files, show what was understood, and write a commented settings file."""
+    if config.is_dir():
+        raise InputError(f"{config} is a folder. Name a file, such as {config / SETTINGS_FILE}.")
     if config.exists() and not force:
         raise InputError(f"{config} exists. Use --force to replace it, or --config for another.")
     from penchant.intake.survey import Survey

@@ -42,7 +42,7 @@ def status(
     """Show the current version and how fresh it and its data are."""
     from penchant.operations.status import parse_age, read_status
 
-    found = read_status(open_lake(lake), parse_age(max_age) if max_age else None)
+    found = read_status(open_lake(lake), None if max_age is None else parse_age(max_age))
     if as_json:
         print_json(asdict(found))
     else:
@@ -62,6 +62,7 @@ def versions(
     from penchant.operations.comparison import version_rows
 
     store = open_lake(lake)
+    store.require()
     print_table(list(map(asdict, history(store))) if show_history else version_rows(store), as_json)
 
 

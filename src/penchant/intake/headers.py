@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from statistics import mode
 
 from penchant.intake.errors import shown
 from penchant.intake.files import SourceFile
@@ -41,7 +42,8 @@ def find_header(file: SourceFile, rows: Sequence[Row]) -> tuple[int, list[str]]:
     for position, row in enumerate(rows):
         if is_header(file, [*row, *file.partition]):
             return position + 1, [name.strip() for name in row]
-    widest = max(rows, key=lambda row: sum(map(bool, row)))
+    usual = mode(sorted((len(row) for row in rows if any(row)), reverse=True) or [len(rows[0])])
+    widest = max((row for row in rows if len(row) == usual), key=lambda row: sum(map(bool, row)))
     if len(widest) > 1 and _is_data(widest):
         raise file.question(
             f"{file.name} has no header, so its columns could be in any order.",

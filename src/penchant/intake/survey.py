@@ -12,6 +12,7 @@ from penchant.intake.errors import AmbiguityError, as_toml
 from penchant.intake.ingestion import ingest, read_inputs
 from penchant.intake.validation import clean_and_judge
 from penchant.lake import Lake
+from penchant.schemas.layers import DEFAULT_LAKE
 from penchant.schemas.places import place
 from penchant.schemas.quality import Quality
 from penchant.schemas.settings import Settings
@@ -53,15 +54,20 @@ class Survey:
         self.questions.append(question)
 
     def settings_file(self, quality: Quality, folder: Path) -> str:
+        def from_there(path: str | Path) -> str:
+            return Path(os.path.relpath(path, folder)).as_posix()
+
         lines = [
             "# Written by `penchant init`. Paths start from this file's folder.",
             "# Lines that are commented out show what was detected, or what you could set.",
+            "",
+            f"lake = {as_toml(from_there(DEFAULT_LAKE))}",
         ]
         for table, sources in self.sources.items():
             for position, source in enumerate(sources):
                 path = source["path"]
                 if isinstance(given := place(path), Path) and not given.is_absolute():
-                    path = Path(os.path.relpath(path, folder)).as_posix()
+                    path = from_there(path)
                 lines += ["", "[[events]]" if table == "events" else f"[{table}]"]
                 lines += [f"path = {as_toml(path)}"]
                 lines += self._source_lines(table, position, quality)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from penchant.errors import LakeError
 from penchant.lake.files import Location, locate
 from penchant.lake.forgotten import Forgotten
 from penchant.schemas.places import Place
@@ -58,6 +59,10 @@ class Lake:
     @property
     def forgotten_record(self) -> Location:
         return self.root / "forgotten.json"
+
+    def require(self) -> None:
+        if not self.marker.exists():
+            raise LakeError(f"There is no lake in {self.root}. Name one with --lake.")
 
     def forgotten(self) -> Forgotten:
         return Forgotten.read(self.forgotten_record)

@@ -60,6 +60,11 @@ def was_withdrawn(lake: Lake, name: str) -> bool:
     return bool(departures) and departures[-1].action != "publish"
 
 
+def is_demo_beside_real(lake: Lake, name: str) -> bool:
+    is_real = any(not each.is_simulated for each in readable_versions(lake))
+    return is_real and open_version(lake, name).is_simulated
+
+
 def promote(lake: Lake, name: str, why: str, flow_run: str | None = None) -> None:
     with holding_pointer(lake):
         if name != current_name(lake):
@@ -72,8 +77,7 @@ def rollback(lake: Lake, why: str) -> str:
         if target is None or not (lake.versions / target).exists():
             gone = f": {target} has been pruned" if target else ""
             raise LakeError(f"There is no earlier version to return to{gone}.")
-        is_real = any(not each.is_simulated for each in readable_versions(lake))
-        if is_real and open_version(lake, target).is_simulated:
+        if is_demo_beside_real(lake, target):
             raise LakeError(f"There is no earlier version to return to: {target} is the demo's.")
         _move(lake, "rollback", target, why, None)
         return target
@@ -82,8 +86,7 @@ def rollback(lake: Lake, why: str) -> str:
 @contextmanager
 def holding_pointer(lake: Lake) -> Iterator[None]:
     """A short lock of its own, so that a rollback need not wait for a running night."""
-    if not lake.marker.exists():
-        raise LakeError(f"There is no lake in {lake.root}. Name one with --lake.")
+    lake.require()
     with holding(lake.root / ".pointer.lock"):
         _follow_history(lake)
         yield

@@ -96,7 +96,9 @@ def _recover(lake: Lake) -> None:
         folders = lake.root, lake.raw, lake.clean, lake.rejected, lake.cache, lake.versions
         for folder in (*folders, *rewritten):
             for path in folder.glob(f"{UNFINISHED}*"):
-                remove(path.with_name(path.name.removeprefix(UNFINISHED)))  # if a store's mark
+                marked = path.with_name(path.name.removeprefix(UNFINISHED))  # as a store does
+                if folder != lake.root or marked in folders:
+                    remove(marked)
                 remove(path)
             for path in folder.glob(f"{REPLACEMENT}*"):
                 _put_in_place(path)

@@ -9,6 +9,7 @@ from penchant.lake import Lake
 from penchant.lake.versions import Version, all_versions, current_name, readable_versions
 from penchant.schemas.columns import ITEM_ID, USER_ID
 from penchant.schemas.layers import flattened
+from penchant.schemas.outputs import FORECASTS
 
 Row = dict[str, Any]
 
@@ -24,7 +25,6 @@ LABELS = {
     "calibration_error": "calibration error",
 }
 SECTIONS = {"lists": "New items", "buy_again": "Buy again", "ratings": "Ratings"}
-FORECASTS = {"pair": "likes an item", "table": "prefers a category"}
 
 
 def version_rows(lake: Lake) -> list[Row]:

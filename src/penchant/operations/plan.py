@@ -95,7 +95,7 @@ class Plan:
             return Decision("unchanged", f"Nothing is new: the current version stays {name}.")
         if failed := failures(checks):
             return Decision("refused", f"Refused {name}. {' '.join(failed.values())} {stays}")
-        if self.experiment and not self.is_first and not self.promote:
+        if self.experiment and not self.promote and (not self.is_first or self._repairs(name)):
             hint = f"To use it: penchant promote {name}"
             return Decision("experiment", f"{name} is an experiment. {stays} {hint}")
         if was_withdrawn(self.lake, name) and not self.promote:
@@ -110,6 +110,11 @@ class Plan:
         if any(check["result"] == "inconclusive" for check in checks):
             why += "; its accuracy is inconclusive"
         return Decision("promoted", f"Promoted {name}: {why}.")
+
+    def _repairs(self, name: str) -> bool:
+        """Whether this version would take the place of a damaged one."""
+        current = current_name(self.lake) or name
+        return current != name and Version(self.lake.versions / current).is_damaged()
 
 
 def failures(checks: Checks) -> dict[str, str]:

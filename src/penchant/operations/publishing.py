@@ -41,6 +41,8 @@ def show_clean_tables(lake: Lake, validated: Path) -> None:
 
 def promote_by_hand(lake: Lake, name: str, why: str, force: bool) -> str:
     version = open_version(lake, name)
+    if pointer.is_demo_beside_real(lake, version.name):
+        raise InputError(f"{version.name} is the demo's, and {lake.root} holds real data.")
     failed = failures(version.manifest["gate"])
     if SOUND_OUTPUTS in failed:
         raise InputError(f"{version.name} cannot be promoted. {failed[SOUND_OUTPUTS]}")

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from penchant.errors import InputError
 from penchant.lake import Lake
+from penchant.lake.pointer import was_withdrawn
 from penchant.lake.versions import open_version, readable_versions
 
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -37,12 +38,14 @@ def read_status(lake: Lake, max_age: timedelta | None = None) -> Status:
     through = datetime.fromisoformat(manifest["data_through"] or manifest["data_first_seen"])
     moments = {"the newest data": through, "the current version": current.created_at}
     is_newer = newest != current
+    is_withdrawn = was_withdrawn(lake, newest.name)
+    verdict = "It was taken out of service." if is_withdrawn else newest.manifest["decision"]
     return Status(
         current.name,
         current.created_at,
         through,
         newest.name if is_newer else None,
-        newest.manifest["decision"] if is_newer else None,
+        verdict if is_newer else None,
         [
             f"{what} is {_age(moment)} old"
             for what, moment in moments.items()

@@ -9,6 +9,7 @@ import numpy as np
 from penchant.evaluation.assessment import BASELINES, INCUMBENT, OURS
 from penchant.preference.fitting import Diagnostics
 from penchant.report.words import compared, counted, is_known, number, percent, rival
+from penchant.schemas.outputs import FORECASTS
 from penchant.schemas.quality import Quality
 
 HEADLINES = {
@@ -17,7 +18,6 @@ HEADLINES = {
     "experiment": "An experiment: these recommendations did not go live",
     "unchanged": "Nothing new: what is live did not change",
 }
-FORECASTS = {"pair": "likes an item", "table": "prefers a category"}
 
 LARGEST_CALIBRATION_ERROR = 0.05
 LARGEST_R_HAT = 1.1

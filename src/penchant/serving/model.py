@@ -125,7 +125,8 @@ class Model:
 
         size, models = None if size is None else counted(size, "size"), self._live.models
         table = audience_table(models.dataset, models.aspects, chosen_items(models, **choice))
-        table = table.remove(pl.col(USER_ID).is_in(opted_out(opt_out, table[USER_ID]).implode()))
+        left_out = opted_out(opt_out, table[USER_ID], self.lake)
+        table = table.remove(pl.col(USER_ID).is_in(left_out.implode()))
         if least_score is not None:
             table = table.filter(pl.col("score") >= least_score)
         if new_buyers:
@@ -180,7 +181,7 @@ class Model:
         file, narrowing = exports.destination(path, self.lake), Narrowing.of(**rules)
         rows = exports.stamped(self._table(table, top, narrowing), self.version, self.data_through)
         rows = exports.shaped(rows, top, wide)
-        left_out = None if opt_out is None else opted_out(opt_out, self._people(table))
+        left_out = None if opt_out is None else opted_out(opt_out, self._people(table), self.lake)
         return exports.write_campaign(rows, file, left_out, control, seed)
 
     def _people(self, table: str | pl.DataFrame) -> pl.Series:
@@ -201,8 +202,10 @@ class Model:
             return self._lists(name, None, top or published.list_length, narrowing).lazy()
         if narrowing:
             raise InputError(f"Rules such as a category apply to {', '.join(LISTS)} alone.")
-        if not isinstance(table, str):
+        if isinstance(table, pl.DataFrame):
             return published.with_titles(table).lazy()
+        if not isinstance(table, str):
+            raise InputError("Give the name of a table, or a polars frame.")
         if table in OUTPUTS:
             return published.titled_table(table)
         made = {"segments": self.segments, "segment_members": self.segment_members}

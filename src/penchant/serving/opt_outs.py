@@ -3,15 +3,16 @@
 import polars as pl
 
 from penchant.errors import InputError
+from penchant.lake import Lake
 from penchant.schemas.columns import USER_ID
-from penchant.schemas.ids import Ids, asked_ids
+from penchant.schemas.ids import BLANKS, Ids, asked_ids
 
 ROUNDED = r"^\d[.,]\d+[eE]\+?\d+$"
 GROUPED = r"^\d{1,3}([,.'\s]\d{3})+$"
 
 
-def opted_out(listed: Ids, customers: pl.Series) -> pl.Series:
-    """The customers whom the list names. A list that names none is taken for a mistake."""
+def opted_out(listed: Ids, customers: pl.Series, lake: Lake) -> pl.Series:
+    """The customers whom the list names. A list of strangers alone is taken for a mistake."""
     ids = asked_ids([] if listed is None else listed, USER_ID)
     if ids.is_empty():
         return ids
@@ -22,7 +23,7 @@ def opted_out(listed: Ids, customers: pl.Series) -> pl.Series:
             f"The opt-out list has {rounded[0]!r}: a spreadsheet has rounded the id. "
             "Export the column as text."
         )
-    if found.is_empty():
+    if found.is_empty() and not lake.forgotten().among(ids.to_frame().lazy()):
         raise InputError(
             f"None of the {len(ids):,} ids in the opt-out list is a customer: it has ids like "
             f"{ids[-1]!r}, and customers have ids like {customers[0]!r}."
@@ -47,5 +48,5 @@ def matches(ids: pl.Series, customers: pl.Series) -> pl.DataFrame:
 
 def _key(ids: pl.Expr) -> pl.Expr:
     """Without what spreadsheets and typists change: case, padding, quoting and zeros."""
-    plain = ids.str.normalize("NFKC").str.strip_chars(" \t\r\n\ufeff\u200b\"'=").str.to_lowercase()
+    plain = ids.str.normalize("NFKC").str.strip_chars(f"{BLANKS}\"'=").str.to_lowercase()
     return plain.str.replace(r"^0*(\d+?)([.,]0+)?$", "$1")
