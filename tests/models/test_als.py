@@ -1,5 +1,7 @@
 """Implicit ALS against dense NumPy."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 from penchant.dataset.ids import UNKNOWN
 from penchant.errors import InputError
 from penchant.models import ImplicitALS
+from penchant.models.als_kernels import coupling
 from penchant.models.top import top_items
 from penchant.simulate import simulate_matrix
 
@@ -129,6 +132,11 @@ def test_degenerate_problems_give_finite_factors(shape, rank, alpha, penalty, it
     assert np.abs(model.user_factors @ model.item_factors.T).max() < 100
     assert not model.user_factors[~bought.any(axis=1)].any()
     assert not model.item_factors[~bought.any(axis=0)].any()
+
+
+def test_factors_that_differ_only_in_sign_are_seen_to_be_coupled():
+    for signs in product([1, -1], repeat=3):
+        assert coupling(np.outer(signs, signs).astype(np.float32)) == pytest.approx(3, rel=1e-3)
 
 
 def test_nothing_wraps_in_the_far_corner():

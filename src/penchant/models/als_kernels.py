@@ -69,7 +69,8 @@ def coupling(gramian: np.ndarray) -> float:
     size, largest = len(gramian), 1.0
     scale, probe, image = [np.empty(size, np.float32) for _ in range(3)]
     for k in range(size):
-        scale[k], probe[k] = 1 / np.sqrt(gramian[k, k] + TINY), 1 + k % 3
+        # Whole numbers could cancel exactly against factors that differ only in sign.
+        scale[k], probe[k] = 1 / np.sqrt(gramian[k, k] + TINY), 2 + np.sin(k + 1)
     for _ in range(POWER_STEPS):
         before = after = TINY
         for k in range(size):
