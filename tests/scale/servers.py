@@ -6,6 +6,7 @@ import subprocess
 import sys
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from penchant.lake.bucket import asking_about
 from penchant.lake.stored import StoredPath
@@ -87,3 +88,8 @@ class Dask(ExitStack):
     def _start(self, *arguments):
         loopback = "--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"
         return self.enter_context(running("dask", *arguments, *loopback))
+
+
+def upload(folder, place):
+    for path in filter(Path.is_file, folder.rglob("*")):
+        (place / path.relative_to(folder).as_posix()).put(path)

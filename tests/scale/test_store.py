@@ -1,14 +1,11 @@
-"""A lake and its sources in an object store."""
+"""A lake in an object store: nights, failures and recovery."""
 
 import itertools
-import json
 import os
 import socket
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 from unittest.mock import Mock
 
 import polars as pl
@@ -16,23 +13,15 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from penchant import load
-from penchant.errors import InputError, StoreError
-from penchant.intake.discovery import find_files
+from penchant.errors import StoreError
 from penchant.lake import Lake, bucket, locks, pointer
-from penchant.lake.files import file_sizes, read_json, remove, replace_json
-from penchant.lake.locks import Lease, holding
+from penchant.lake.files import file_sizes, remove, replace_json
 from penchant.lake.stored import StoredPath
 from penchant.lake.versions import all_versions, current_name, open_version, seal
 from penchant.lake.writing import replacing_folder, writing
 from penchant.schemas.outputs import OUTPUTS
-from penchant.schemas.settings import Settings, resolve
-from tests.scale.servers import LOOPBACK, SECRET, free_port, new_bucket
+from tests.scale.servers import LOOPBACK, SECRET, free_port, new_bucket, upload
 from tests.support import current, with_next_day, write_events
-
-
-def upload(folder, place):
-    for path in filter(Path.is_file, folder.rglob("*")):
-        (place / path.relative_to(folder).as_posix()).put(path)
 
 
 @pytest.fixture
@@ -249,111 +238,3 @@ def test_an_empty_folder_is_no_folder(store):
     with writing(lake):
         assert not (lake.cache / "stage").exists()
         assert not open_version(lake).is_damaged()
-
-
-def test_a_lease_has_one_holder_at_a_time(store, monkeypatch):
-    monkeypatch.setattr(locks, "SECONDS_BETWEEN_LOOKS", 0.05)
-    folder = new_bucket()
-    replace_json(0, folder / "count.json")
-
-    def count(_):
-        with holding(folder / ".lock"):
-            seen = read_json(folder / "count.json")
-            time.sleep(0.05)
-            replace_json(seen + 1, folder / "count.json")
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(count, range(8)))
-    assert read_json(folder / "count.json") == 8
-
-
-def test_a_lease_lasts_while_it_is_renewed_and_a_sleeper_stops_writing(store, monkeypatch):
-    monkeypatch.setattr(locks, "LEASE_SECONDS", 3)
-    folder = new_bucket()
-    sleeper, heir = Lease(folder / ".lock"), Lease(folder / ".lock")
-    sleeper.acquire()
-    waiting = threading.Thread(target=heir.acquire)
-    waiting.start()
-    waiting.join(5)
-    assert waiting.is_alive()
-    with sleeper._renewing:
-        waiting.join()
-    with pytest.raises(StoreError, match="taken over"):
-        replace_json("late", folder / "current.json")
-    sleeper.release()
-    assert json.loads((folder / ".lock").read_bytes())["holder"] == heir.holder
-    heir.release()
-
-
-def test_a_worker_stops_writing_when_its_run_has_ended(store):
-    folder = new_bucket()
-    with holding(folder / ".lock"):
-        held = locks.leases()
-        with locks.on_behalf_of(held):
-            replace_json("in time", folder / "raw.json")
-    with locks.on_behalf_of(held), pytest.raises(StoreError, match="no longer holds"):
-        replace_json("late", folder / "raw.json")
-    assert read_json(folder / "raw.json") == "in time"
-
-
-def test_a_store_that_ignores_conditions_is_refused(store, monkeypatch):
-    folder = new_bucket()
-    with bucket.asking_about("") as files:
-        write = files.pipe_file
-        monkeypatch.setattr(files, "pipe_file", lambda path, content, **_: write(path, content))
-    with pytest.raises(StoreError, match="ignores conditional writes"), writing(Lake(folder)):
-        pass
-
-
-FILES = [
-    "a.csv",
-    "b.csv.gz",
-    "items.csv",
-    "notes.md",
-    "_SUCCESS",
-    ".hidden.csv",
-    "odd[1].csv",
-    "old/c.csv",
-    "old/_tmp/d.csv",
-    "day=1/e.parquet",
-    "day=2/f.parquet",
-    "_late/g.csv",
-    "lake/raw/h.parquet",
-    "empty/readme.md",
-]
-PATTERNS = """. a.csv odd[1].csv notes.md *.csv * old old/ day=* */*.parquet **/*.csv _late
-_late/*.csv ?.csv *.* **.csv ** missing.csv missing/*.csv empty"""
-
-
-def test_sources_match_as_they_do_on_a_disk(store, tmp_path):
-    for name in FILES:
-        (tmp_path / "exports" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "exports" / name).write_text("x")
-    place = new_bucket()
-    upload(tmp_path, place)
-
-    def found(root, pattern):
-        folders = {"data_folder": f"{root}/exports", "lake": f"{root}/exports/lake"}
-        try:
-            settings = Settings(events=[pattern], items="items.csv", **folders)
-            return [(each.name, each.partition) for each in find_files(settings)]
-        except InputError as error:
-            return str(error).replace(str(root), "")
-
-    for pattern in PATTERNS.split():
-        assert found(place, pattern) == found(tmp_path, pattern), pattern
-
-
-@pytest.mark.parametrize(
-    "given",
-    [
-        {"lake": f"s3://key:{SECRET}@shop/lake"},
-        {"lake": f"s3://key:a/{SECRET}@shop/lake"},
-        {"events": [f"s3://shop/a.csv?X-Amz-Signature={SECRET}"]},
-        {"cluster": {"address": f"tcp://me:{SECRET}@{LOOPBACK}:8786"}},
-    ],
-)
-def test_an_address_with_credentials_is_refused_and_not_repeated(given):
-    with pytest.raises(InputError) as refusal:
-        resolve(None, given)
-    assert SECRET not in str(refusal.value)
